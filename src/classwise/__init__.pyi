@@ -1,0 +1,23 @@
+from .errors import ClasswiseError as ClasswiseError
+from .errors import ClasswiseWarning as ClasswiseWarning
+from .errors import DataError as DataError
+from .errors import OptionError as OptionError
+from .estimators import EuclideanClassifier as EuclideanClassifier
+from .estimators import GaussianClassifier as GaussianClassifier
+from .estimators import MahalanobisClassifier as MahalanobisClassifier
+from .estimators import NaiveBayesClassifier as NaiveBayesClassifier
+from .estimators import SpectralAngleClassifier as SpectralAngleClassifier
+from .jobs.demo import demo as demo
+from .jobs.inputs import read_samples as read_samples
+from .jobs.mapping import classify_raster as classify_raster
+from .jobs.mapping import map_scene as map_scene
+from .jobs.models import load as load
+from .jobs.models import save as save
+from .jobs.training import evaluate as evaluate
+from .jobs.training import train as train
+from .methods.model import Model as Model
+from .report.content import Report as Report
+from .samples import Samples as Samples
+from .threads import use_threads as use_threads
+
+__version__: str

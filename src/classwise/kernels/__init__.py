@@ -1,0 +1,1 @@
+"""Numba functions on plain arrays. They know no labels, files or options."""

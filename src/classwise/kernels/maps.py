@@ -1,0 +1,66 @@
+"""Work on tiles of class codes. A negative code counts from the end of a table."""
+
+import numpy as np
+
+from classwise.kernels.runtime import helper, kernel
+
+
+@kernel
+def look_up(codes: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(codes)):
+        out[i] = table[codes[i]]
+
+
+def tally(codes: np.ndarray, row_weights: np.ndarray, size: int) -> np.ndarray:
+    """The total weight of each of `size` codes in a tile."""
+    sums = np.zeros((4, size), row_weights.dtype)
+    _tally(codes, row_weights, sums)
+    return sums.sum(axis=0)
+
+
+@kernel
+def _tally(codes: np.ndarray, row_weights: np.ndarray, sums: np.ndarray) -> None:
+    # Neighbours often share a code, so four sums take turns, and no addition waits for the last.
+    for row in range(len(codes)):
+        line, weight = codes[row], row_weights[row]
+        for i in range(len(line)):
+            sums[i & 3, line[i]] += weight
+
+
+@kernel
+def number_patches(places: np.ndarray, codes: np.ndarray, width: int, patches: np.ndarray) -> None:
+    """Number, in reading order, the patches of one code that touch by an edge or a corner.
+
+    `places` are the sorted row * width + column of the labelled pixels. `patches` first holds a union-find forest.
+    """
+    above = 0
+    for i in range(len(places)):
+        patches[i] = i
+        column = places[i] % width
+        if i > 0 and column > 0 and places[i - 1] == places[i] - 1 and codes[i - 1] == codes[i]:
+            _unite(patches, i, i - 1)
+        while places[above] < places[i] - width - (column > 0):
+            above += 1
+        other = above
+        while places[other] <= places[i] - width + (column < width - 1):
+            if codes[other] == codes[i]:
+                _unite(patches, i, other)
+            other += 1
+    count = 0
+    for i in range(len(places)):  # A parent always comes first, so it has its number by now.
+        if patches[i] == i:
+            patches[i] = count
+            count += 1
+        else:
+            patches[i] = patches[patches[i]]
+
+
+@helper
+def _unite(parents: np.ndarray, a: int, b: int) -> None:
+    while parents[a] != a:
+        parents[a] = parents[parents[a]]
+        a = parents[a]
+    while parents[b] != b:
+        parents[b] = parents[parents[b]]
+        b = parents[b]
+    parents[max(a, b)] = min(a, b)

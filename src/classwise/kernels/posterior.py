@@ -1,0 +1,127 @@
+"""From float64 scores to class probabilities and labels.
+
+Scores come as (blocks, scores, lanes), one row in each lane, and NaN marks a row with a gap.
+"""
+
+import math
+
+import numpy as np
+
+from classwise.kernels.batch import MISSING, REJECTED, store_within
+from classwise.kernels.runtime import helper, kernel
+from classwise.kernels.runtime.simd import (
+    DOUBLE_LANES,
+    Vector,
+    aligned,
+    fill,
+    fma,
+    get,
+    maximum,
+    minimum,
+    put,
+    reinterpret,
+    where,
+)
+
+_LOG2_E, _LN2_HIGH, _LN2_LOW = 1.4426950408889634, 0.6931471803691238, 1.9082149292705877e-10
+_ROUNDER = 1.5 * 2.0**52 + 1023  # Adding it leaves a rounded, biased exponent in the lowest bits.
+_TAYLOR = np.array([1 / math.factorial(power) for power in range(12, -1, -1)])
+_JUST_OVER_ONE = 1 + 2.0**-52
+NO_PROBABILITIES = np.empty((0, 0))
+
+
+def score_blocks(rows: int, count: int) -> np.ndarray:
+    return aligned((-(-rows // DOUBLE_LANES), count, DOUBLE_LANES), np.float64, zeroed=False)
+
+
+def to_blocks(scores: np.ndarray) -> np.ndarray:
+    """Lay (rows, scores) out in blocks."""
+    blocked = score_blocks(*scores.shape)
+    whole, rest = divmod(len(scores), DOUBLE_LANES)
+    by_row = blocked.transpose(0, 2, 1)
+    by_row[:whole] = scores[: whole * DOUBLE_LANES].reshape(whole, DOUBLE_LANES, scores.shape[1])
+    by_row[whole:] = 0
+    by_row[whole:, :rest] = scores[whole * DOUBLE_LANES :]
+    return blocked
+
+
+def from_blocks(blocked: np.ndarray, rows: int) -> np.ndarray:
+    return blocked.transpose(0, 2, 1).reshape(-1, blocked.shape[1])[:rows]
+
+
+@helper
+def exp(x: Vector) -> Vector:
+    """e^x for float64 x <= 700, to about an ulp. Below e^-300 it is 0, so that products never turn subnormal."""
+    shifted = fma(x, _LOG2_E, _ROUNDER)
+    power = shifted - _ROUNDER
+    rest = fma(power, -_LN2_LOW, fma(power, -_LN2_HIGH, x))
+    series = fill(x, _TAYLOR[0])
+    for term in range(1, 13):
+        series = fma(series, rest, _TAYLOR[term])
+    return where(x < -300, 0, series * reinterpret(reinterpret(shifted, np.int64) << 52, np.float64))
+
+
+@helper
+def emit(shares: np.ndarray, winner: Vector, start: int, rows: int, probabilities: np.ndarray) -> None:
+    """Normalise a block of class shares into rows of probabilities, the winner's strictly the highest."""
+    lanes, classes = shares.shape[1], probabilities.shape[1]
+    whole = fill(winner, 0)
+    for k in range(classes):
+        whole += get(shares, k)
+    factor = 1 / whole
+    rival = fill(winner, 0)
+    for k in range(classes):
+        rival = maximum(where(winner == k, 0, get(shares, k) * factor), rival)
+    for k in range(classes):
+        share = get(shares, k) * factor
+        put(shares, k, where((winner == k) & (share <= rival), rival * _JUST_OVER_ONE, share))
+    for lane in range(min(lanes, rows - start)):
+        row = probabilities[start + lane]
+        for k in range(classes):
+            row[k] = shares[k, lane]
+
+
+@kernel
+def softmax(
+    scores: np.ndarray,
+    offsets: np.ndarray,
+    firsts: np.ndarray,
+    limit: float,
+    shares: np.ndarray,
+    codes: np.ndarray,
+    probabilities: np.ndarray,
+) -> None:
+    """P(class k) is proportional to the sum of exp(-(score + offset) / 2) over scores firsts[k] to firsts[k + 1].
+
+    A row is REJECTED if all of the winner's scores pass `limit`. `probabilities` may be empty.
+    """
+    lanes, classes = scores.shape[2], len(firsts) - 1
+    wanted = len(probabilities) > 0
+    for b in range(len(scores)):
+        block = scores[b]
+        best = fill(get(block, 0), np.inf)
+        winner = distance = fill(best, 0)
+        for c in range(len(offsets)):
+            score = get(block, c) + offsets[c]
+            winner = where(score < best, c, winner)
+            distance = where(score < best, get(block, c), distance)
+            best = minimum(score, best)
+        if wanted or classes < len(offsets):
+            top = fill(best, 0)
+            for k in range(classes):
+                share, nearest = fill(best, 0), fill(best, np.inf)
+                for c in range(firsts[k], firsts[k + 1]):
+                    score = get(block, c)
+                    share += exp((best - (score + offsets[c])) * 0.5)
+                    nearest = minimum(score, nearest)
+                put(shares, k, share)
+                if classes < len(offsets):
+                    winner = where(share > top, k, winner)
+                    distance = where(share > top, nearest, distance)
+                    top = maximum(share, top)
+            if wanted:
+                emit(shares, winner, b * lanes, len(codes), probabilities)
+        first = get(block, 0)
+        store_within(
+            codes, b * lanes, where(first == first, where(distance > limit, REJECTED, winner), MISSING), shares[0]
+        )

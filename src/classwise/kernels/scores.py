@@ -1,0 +1,157 @@
+"""Linear and quadratic scores, with one row in each vector lane. The lowest score wins, the first on a tie.
+
+    FULL      offset + |W (x - mean)|^2     W lower triangular, packed by `pack_triangles`
+    DIAGONAL  offset + |w * (x - mean)|^2
+    LINEAR    offset + w . x
+    COSINE    offset + w . x / |x|
+
+`score_rows` works in float64 and defines the answer. `screen_rows` runs the same code in float32 on centred
+data, and marks as UNSURE every row whose winner a rounding error could have changed.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from classwise.kernels.batch import MISSING, REJECTED, UNSURE, Frame, gather, store_within
+from classwise.kernels.runtime import helper, kernel
+from classwise.kernels.runtime.simd import Vector, fill, fma, get, lowest, maximum, minimum, put, sqrt, where
+
+FULL, DIAGONAL, LINEAR, COSINE = range(4)
+
+
+class Scorer(NamedTuple):
+    form: int
+    means: np.ndarray
+    weights: np.ndarray
+    offsets: np.ndarray
+
+
+class Slack(NamedTuple):
+    """A float32 score is within relative * |score| + per_norm * |x|^2 + constant of the true one."""
+
+    relative: float
+    per_norm: float
+    constant: float
+
+
+def pack_triangles(triangles: np.ndarray) -> np.ndarray:
+    """Interleave each two rows of lower triangles, in the order in which the kernel reads them."""
+    count, size, _ = triangles.shape
+    even = size + size % 2
+    padded = np.zeros((count, even, size))
+    padded[:, :size] = triangles
+    paired = padded.reshape(count, even // 2, 2, size).transpose(0, 1, 3, 2)
+    return np.ascontiguousarray(paired[:, np.arange(size) < 2 * np.arange(1, even // 2 + 1)[:, None]]).reshape(
+        count, -1
+    )
+
+
+@helper
+def _full(block: np.ndarray, mean: np.ndarray, weights: np.ndarray, shifted: np.ndarray) -> Vector:
+    features = len(block)
+    for j in range(features):
+        put(shifted, j, get(block, j) - mean[j])
+    zero = result = fill(get(block, 0), 0)
+    at = np.uint64(0)
+    for pair in range((features + 1) >> 1):
+        upper = lower = zero
+        for j in range(min(2 * pair + 2, features)):
+            x = get(shifted, j)
+            upper = fma(x, weights[at], upper)
+            lower = fma(x, weights[at + np.uint64(1)], lower)
+            at += np.uint64(2)
+        result = fma(upper, upper, fma(lower, lower, result))
+    return result
+
+
+@helper
+def _diagonal(block: np.ndarray, mean: np.ndarray, weights: np.ndarray) -> Vector:
+    result = fill(get(block, 0), 0)
+    for j in range(len(block)):
+        z = (get(block, j) - mean[j]) * weights[j]
+        result = fma(z, z, result)
+    return result
+
+
+@helper
+def _linear(block: np.ndarray, first: np.ndarray, second: np.ndarray) -> tuple[Vector, Vector]:
+    a = b = fill(get(block, 0), 0)
+    for j in range(len(block)):
+        x = get(block, j)
+        a, b = fma(x, first[j], a), fma(x, second[j], b)
+    return a, b
+
+
+@helper
+def _score_block(scorer: Scorer, block: np.ndarray, norm: Vector, shifted: np.ndarray, out: np.ndarray) -> None:
+    """Store score k, without its offset, at out[k]."""
+    count, weights = len(scorer.offsets), scorer.weights
+    if scorer.form == FULL:
+        for k in range(count):
+            put(out, k, _full(block, scorer.means[k], weights[k], shifted))
+    elif scorer.form == DIAGONAL:
+        for k in range(count):
+            put(out, k, _diagonal(block, scorer.means[k], weights[k]))
+    else:
+        factor = 1 / sqrt(maximum(norm, 1e-300)) if scorer.form == COSINE else fill(norm, 1)
+        for pair in range((count + 1) >> 1):
+            k, following = 2 * pair, min(2 * pair + 1, count - 1)
+            a, b = _linear(block, weights[k], weights[following])
+            put(out, k, a * factor)
+            put(out, following, b * factor)
+
+
+@kernel
+def score_rows(frame: Frame, scorer: Scorer, block: np.ndarray, shifted: np.ndarray, out: np.ndarray) -> None:
+    """Set out[b, k] to the vector of score k, without its offset, for block b of rows. A gap gives NaN."""
+    lanes = block.shape[1]
+    for b in range(len(out)):
+        norm, gaps = gather(frame, b * lanes, block)
+        scores = out[b]
+        _score_block(scorer, block, norm, shifted, scores)
+        for k in range(len(scores)):
+            put(scores, k, minimum(get(scores, k), 1e300) + gaps)
+
+
+@kernel
+def screen_rows(
+    frame: Frame,
+    scorer: Scorer,
+    slack: Slack,
+    limit: float,
+    block: np.ndarray,
+    shifted: np.ndarray,
+    scores: np.ndarray,
+    codes: np.ndarray,
+) -> float:
+    """Write each row's winner, or REJECTED if its score less its offset passes `limit`. Returns the lowest code."""
+    lanes = block.shape[1]
+    least = fill(get(block, 0), 0)
+    for b in range((len(codes) + lanes - 1) // lanes):
+        norm, gaps = gather(frame, b * lanes, block)
+        _score_block(scorer, block, norm, shifted, scores)
+        best = second = fill(norm, 1e38)
+        winner = sum_of_all = fill(norm, 0)
+        for k in range(len(scores)):
+            score = get(scores, k) + scorer.offsets[k]
+            winner = where(score < best, k, winner)
+            second = minimum(second, maximum(score, best))
+            best = minimum(score, best)
+            sum_of_all += score
+        # An overflow anywhere makes the margin NaN, and so the row unsure.
+        margin = fma(abs(best) + abs(second), slack.relative, fma(norm, 2 * slack.per_norm, 2 * slack.constant))
+        margin = fma(sum_of_all, 0, margin)
+        outcome = where(second - best > margin, winner, UNSURE)
+        if scorer.form == COSINE:
+            outcome = where(norm > 1e-20, outcome, UNSURE)
+        if limit < np.inf:
+            distance = best
+            for k in range(len(scores)):
+                distance = where(winner == k, get(scores, k), distance)
+            outcome = where((distance > limit) & (outcome >= 0), REJECTED, outcome)
+            outcome = where(abs(distance - limit) > margin, outcome, UNSURE)
+        outcome = where(gaps == 0, outcome, MISSING)
+        least = minimum(outcome, least)
+        store_within(codes, b * lanes, outcome, block[0])
+    return lowest(least)

@@ -1,0 +1,58 @@
+"""Rows in compressed sparse form, and their products with dense tables."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from classwise.kernels.runtime import kernel
+
+
+class Sparse(NamedTuple):
+    """Row i has values[starts[i]:starts[i + 1]] in the same span of `columns`."""
+
+    values: np.ndarray
+    columns: np.ndarray
+    starts: np.ndarray
+
+    @staticmethod
+    def of(matrix: Any) -> "Sparse":
+        return Sparse(
+            np.ascontiguousarray(matrix.data, np.float64),
+            np.ascontiguousarray(matrix.indices, np.int32).view(np.uint32),
+            matrix.indptr.astype(np.uint64),
+        )
+
+    def rows(self, span: slice) -> "Sparse":
+        """A span of rows, sharing this one's memory."""
+        first, last = self.starts[span.start], self.starts[span.stop]
+        return Sparse(
+            self.values[first:last], self.columns[first:last], self.starts[span.start : span.stop + 1] - first
+        )
+
+    def times(self, table: np.ndarray) -> np.ndarray:
+        """The product with a (features, outputs) table. A row with a gap gives NaN."""
+        out = np.zeros((len(self.starts) - 1, table.shape[1]))
+        _add_product(self, table, out)
+        return out
+
+    def densified(self, width: int) -> np.ndarray:
+        out = np.zeros((len(self.starts) - 1, width))
+        _densify(self, out)
+        return out
+
+
+@kernel
+def _add_product(rows: Sparse, table: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        sums = out[i]
+        for at in range(rows.starts[i], rows.starts[i + 1]):
+            value, weights = rows.values[at] + 0 * rows.values[at], table[rows.columns[at]]
+            for k in range(len(sums)):
+                sums[k] += value * weights[k]
+
+
+@kernel
+def _densify(rows: Sparse, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        for at in range(rows.starts[i], rows.starts[i + 1]):
+            out[i, rows.columns[at]] = rows.values[at]

@@ -1,0 +1,33 @@
+"""Sizes past which an input is refused at once. docs/formats.md states them for users."""
+
+import os
+import sys
+
+from classwise.errors import DataError
+
+CLASSES = 10_000
+FEATURES = 2**24
+COVARIANCE_FEATURES = 4096
+NESTING = 32
+LINE_BYTES = 2**28
+DECOMPRESSION_RATIO = 5000
+
+
+def memory_bytes() -> int:
+    """The memory that this process may use: the machine's, or its address-space limit if that is lower."""
+    if sys.platform == "win32":
+        return sys.maxsize
+    import resource
+
+    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return physical if cap == resource.RLIM_INFINITY else min(cap, physical)
+
+
+def require_memory(size: float, what: str, remedy: str) -> None:
+    """Refuse a single allocation of over half the memory, which leaves no room to work on it."""
+    if size > 2**26 and size > memory_bytes() / 2:
+        raise DataError(
+            f"{what} would take {size / 1e9:,.1f} GB, "
+            f"over half of the {memory_bytes() / 1e9:,.1f} GB of memory; {remedy}"
+        )

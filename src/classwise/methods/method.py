@@ -1,0 +1,87 @@
+"""What a classification method is. Each is a dataclass whose fields are its options."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from classwise.errors import DataError, OptionError
+from classwise.methods.model import Model, Rule
+from classwise.methods.moments import Moments
+from classwise.samples import Samples
+from classwise.splits import capped
+from classwise.threads import serial_blas
+
+
+class Fit(NamedTuple):
+    rule: Rule
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(eq=False, repr=False)
+class Method:
+    name: ClassVar[str]
+
+    def learn(self, samples: Samples) -> Fit:
+        """Fit a rule. Every class has rows, and the options are parsed."""
+        raise NotImplementedError
+
+    def options(self) -> dict[str, Any]:
+        """The options, checked and in the form that a model file keeps."""
+        parsed = {}
+        for item in fields(self):
+            if "parse" in item.metadata:
+                value = getattr(self, item.name)
+                try:
+                    parsed[item.name] = item.metadata["parse"](value)
+                except ValueError as expected:
+                    raise OptionError(f"{item.name.replace('_', '-')} must be {expected}, not {value!r}") from None
+        return parsed
+
+    def parsed(self) -> Self:
+        return replace(self, **self.options())
+
+    def train(self, samples: Samples) -> Model:
+        if not len(samples) or not samples.width:
+            raise DataError(f"there is nothing to train on: {len(samples)} samples of {samples.width} features")
+        samples = replace(samples, labels=samples.known_labels.compacted())
+        with serial_blas():
+            return self.model(self.parsed().learn(samples), samples, samples.known_labels.counts())
+
+    def model(self, fit: Fit, like: Samples, counts: np.ndarray) -> Model:
+        known = like.width, like.feature_names, like.label_name, like.index_base
+        return Model(self.name, self.options(), like.classes, counts, fit.rule, *known, fit.notes)
+
+
+class Summary(NamedTuple):
+    """All that a moment method sees of the training data."""
+
+    moments: Moments
+    classes: np.ndarray
+    reserve: Callable[[], Samples]  # A seeded sample of each class, for what moments cannot tell.
+
+
+def reserve_size(features: int) -> int:
+    """The most rows of a class that the reserve holds."""
+    return int(np.clip(3 * features, 500, 3000))
+
+
+@dataclass(eq=False, repr=False)
+class MomentMethod(Method):
+    """A method that needs only mergeable moments, so that it can also train by folds, streams and clusters."""
+
+    needs_covariances: ClassVar[bool] = False
+
+    def trains_on_moments(self, features: int) -> bool:
+        """Whether `from_summary` serves with these options and so many features."""
+        return True
+
+    def from_summary(self, summary: Summary) -> Fit:
+        raise NotImplementedError
+
+    def learn(self, samples: Samples) -> Fit:
+        moments = Moments.of(samples, self.needs_covariances)
+        return self.from_summary(
+            Summary(moments, samples.classes, lambda: capped(samples, reserve_size(samples.width)))
+        )

@@ -1,0 +1,142 @@
+"""A trained classifier: the one value that tables, rasters, validation, files and clusters all use."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from classwise.errors import DataError
+from classwise.kernels.batch import MISSING, Batch
+from classwise.kernels.maps import look_up
+from classwise.kernels.posterior import NO_PROBABILITIES
+from classwise.kernels.sparse import Sparse
+from classwise.samples import Matrix, is_sparse
+from classwise.threads import run_all, slices
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """How rows become classes. A subclass's fields are arrays and numbers, and are what a model file stores."""
+
+    kinds: ClassVar[dict[str, type["Rule"]]] = {}
+    kind: ClassVar[str]
+
+    def __init_subclass__(cls, kind: str = "") -> None:
+        if kind:
+            cls.kind = kind
+            Rule.kinds[kind] = cls
+
+    def decide(self, rows: Any, codes: np.ndarray, probabilities: np.ndarray) -> None:
+        """Write the class code of each row of a Batch, or MISSING or REJECTED, and fill `probabilities` unless empty."""
+        raise NotImplementedError
+
+    def is_sound(self, features: int, classes: int) -> bool:
+        """Whether the fields fit together. Kernels check no bounds, so a loaded rule must pass this."""
+        raise NotImplementedError
+
+    @property
+    def takes_sparse(self) -> bool:
+        """Whether `decide` also takes Sparse rows. If not, they are made dense a chunk at a time."""
+        return False
+
+    @property
+    def chunk_rows(self) -> int:
+        """How many rows to decide at once: enough to hide the cost of a call, few enough to share out and to cache."""
+        raise NotImplementedError
+
+    @property
+    def rejects(self) -> bool:
+        return False
+
+
+def rows_for(operations: float, scratch_bytes: float = 0) -> int:
+    """A chunk size for rows that each take so many arithmetic operations and so much scratch memory."""
+    return int(np.clip(min(2**25 / (operations + 1), 2**23 / (scratch_bytes + 1)) // 64, 1, 4096)) * 64
+
+
+def has_shape(array: Any, dtype: Any, *shape: int) -> bool:
+    return isinstance(array, np.ndarray) and array.dtype == dtype and array.shape == shape
+
+
+class Prediction(NamedTuple):
+    codes: np.ndarray  # Positions in the model's classes, or MISSING or REJECTED.
+    probabilities: np.ndarray  # Empty unless asked for; NaN in rows with a missing value.
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    method: str
+    options: dict[str, Any]
+    classes: np.ndarray
+    counts: np.ndarray  # Training rows in each class.
+    rule: Rule
+    n_features: int
+    feature_names: tuple[str, ...] | None = None
+    label_name: str | None = None
+    index_base: int = 1
+    notes: tuple[str, ...] = ()  # What the user should know about the fit.
+    profile: np.ndarray = field(
+        default_factory=lambda: np.empty((4, 0))
+    )  # Training minimum, maximum, mean and deviation.
+
+    @property
+    def features(self) -> tuple[str, ...] | int:
+        """The features' names or, without any, their number."""
+        return self.feature_names or self.n_features
+
+    def classify(self, X: Matrix, probabilities: bool = False, coding: np.ndarray | None = None) -> Prediction:
+        """Class codes, and probabilities if asked for. `coding` is that of a Batch."""
+        codes = np.empty(X.shape[0], np.int32)
+        shares = np.empty((len(codes), len(self.classes))) if probabilities else NO_PROBABILITIES
+        self.each_chunk(X, coding, lambda span, rows: self.rule.decide(rows, codes[span], shares[span]))
+        return Prediction(codes, shares)
+
+    def predict(self, X: Matrix) -> np.ndarray:
+        """Each row's label, or `rejected_label`. Rows with a missing value are an error; `classify` allows them."""
+        labels = np.empty(X.shape[0], self.classes.dtype)
+
+        def label(span: slice, rows: Any) -> np.ndarray:
+            codes = np.empty(span.stop - span.start, np.int32)
+            self.rule.decide(rows, codes, NO_PROBABILITIES)
+            if codes.min() >= 0 and labels.dtype.kind in "iuf" and labels.itemsize in (1, 2, 4, 8):
+                look_up(codes, self.classes.view(f"u{labels.itemsize}"), labels[span].view(f"u{labels.itemsize}"))
+                return np.empty(0, np.intp)
+            self.classes.take(codes, out=labels[span], mode="clip")
+            require_complete(codes, span.start)
+            return span.start + np.flatnonzero(codes < 0)
+
+        rejected = np.concatenate([np.empty(0, np.intp), *self.each_chunk(X, None, label)])
+        if len(rejected):
+            labels = labels.astype(np.result_type(labels, np.asarray(self.rejected_label)))
+            labels[rejected] = self.rejected_label
+        return labels
+
+    @property
+    def rejected_label(self) -> Any:
+        """A label that no class has: -1 or lower for numbers, and "unclassified" for text."""
+        names = self.classes.tolist()
+        if not isinstance(names[0], str):
+            return min(int(min(names)), 0) - 1
+        return "(unclassified)" if "unclassified" in names else "unclassified"
+
+    def each_chunk(self, X: Matrix, coding: np.ndarray | None, task: Any) -> list[Any]:
+        """Run task(span, rows) on the thread pool for each chunk of X, in the form that the rule takes."""
+        if X.ndim != 2 or X.shape[1] != self.n_features:
+            raise DataError(f"the model takes rows of {self.n_features} features, but the data has shape {X.shape}")
+        sparse = Sparse.of(X) if is_sparse(X) else None
+        size = self.rule.chunk_rows
+        if sparse and not self.rule.takes_sparse:
+            size = min(size, rows_for(0, 8 * self.n_features))
+
+        def run(span: slice) -> Any:
+            if sparse is None:
+                return task(span, Batch.of(X[span], coding))
+            rows = sparse.rows(span)
+            return task(span, rows if self.rule.takes_sparse else Batch.of(rows.densified(self.n_features)))
+
+        return run_all(run, slices(X.shape[0], size))
+
+
+def require_complete(codes: np.ndarray, first_row: int = 0) -> None:
+    if codes.min(initial=0) < 0 and len(gaps := np.flatnonzero(codes == MISSING)):
+        raise DataError(f"Input X contains NaN or infinity, first in row {first_row + gaps[0]}; leave such rows out")

@@ -1,0 +1,144 @@
+"""Each class's count, mean and centred scatter. They merge, which is how folds, streams and clusters train."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from classwise import limits
+from classwise.errors import DataError
+from classwise.kernels import sums
+from classwise.kernels.batch import NATIVE_DTYPES
+from classwise.kernels.runtime import Strided
+from classwise.kernels.sparse import Sparse
+from classwise.samples import Matrix, Samples, is_sparse, rows_by_class
+from classwise.threads import slices, stream
+
+_TASK_ROWS = 2**15
+_BLOCK_ROWS = 1024
+NO_WEIGHTS = np.empty(0)
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    counts: np.ndarray  # (classes,): the total weight
+    means: np.ndarray  # (classes, features)
+    scatters: np.ndarray  # (classes, features, features), or only the diagonals
+
+    @staticmethod
+    def of(samples: Samples, full: bool, codes: np.ndarray | None = None) -> "Moments":
+        """The moments of the samples' classes, or of other sets of rows numbered by `codes` (-1 for none)."""
+        count = len(samples.classes) if codes is None else int(codes.max()) + 1
+        merged = Moments.empty(count, samples.width, full)
+        matrix = kernel_matrix(samples.X)
+        weights = NO_WEIGHTS if samples.weights is None else samples.weights
+        by_class = rows_by_class(samples.codes if codes is None else codes, count)
+        tasks = [(k, rows[span]) for k, rows in enumerate(by_class) for span in slices(len(rows), _TASK_ROWS)]
+
+        def summarise(task: tuple[int, np.ndarray]) -> tuple[float, np.ndarray, np.ndarray]:
+            weight, mean, squares = row_sums(matrix, samples.width, task[1], weights)
+            if not full:
+                return weight, mean, squares
+            varying, scatter = np.flatnonzero(squares), np.zeros((samples.width, samples.width))
+            scatter[np.ix_(varying, varying)] = row_scatter(matrix, task[1], weights, mean, varying)
+            return weight, mean, scatter
+
+        for (k, _), part in zip(tasks, stream(summarise, tasks), strict=True):
+            merged._absorb(k, *part)
+        if not (np.isfinite(merged.means).all() and np.isfinite(merged.squares).all()):
+            raise DataError("the training data holds NaN, infinity or values too large to square; leave those rows out")
+        return merged
+
+    @staticmethod
+    def empty(classes: int, features: int, full: bool) -> "Moments":
+        remedy = "use naive-bayes, svm or knn, or fewer features"
+        if full and features > limits.COVARIANCE_FEATURES:
+            raise DataError(
+                f"full covariances suit at most {limits.COVARIANCE_FEATURES:,} features, not {features:,}; {remedy}"
+            )
+        shape = (classes, features, features) if full else (classes, features)
+        limits.require_memory(32.0 * np.prod(shape), f"the statistics of {classes:,} classes", remedy)
+        return Moments(np.zeros(classes), np.zeros((classes, features)), np.zeros(shape))
+
+    @property
+    def is_full(self) -> bool:
+        return self.scatters.ndim == 3
+
+    @property
+    def squares(self) -> np.ndarray:
+        return diagonals(self.scatters)
+
+    def take(self, classes: Any) -> "Moments":
+        return Moments(self.counts[classes], self.means[classes], self.scatters[classes])
+
+    def regrouped(self, into: Any, count: int) -> "Moments":
+        """With set i merged into set into[i] of `count`, or dropped if that is negative."""
+        merged = Moments.empty(count, self.means.shape[1], self.is_full)
+        merged.absorb(self, into)
+        return merged
+
+    def absorb(self, other: "Moments", into: Any) -> None:
+        for source, k in enumerate(into):
+            if k >= 0 and other.counts[source] > 0:
+                self._absorb(k, other.counts[source], other.means[source], other.scatters[source])
+
+    def overall(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the standard deviation (divisor n) of each feature over all classes."""
+        whole = Moments(self.counts, self.means, self.squares).regrouped([0] * len(self.counts), 1)
+        return whole.means[0], np.sqrt(whole.scatters[0] / whole.counts[0])
+
+    def _absorb(self, k: int, count: float, mean: np.ndarray, scatter: np.ndarray) -> None:
+        """Chan, Golub and LeVeque's pairwise update."""
+        before, step = self.counts[k], mean - self.means[k]
+        self.counts[k] += count
+        self.means[k] += step * (count / self.counts[k])
+        self.scatters[k] += scatter
+        if before:
+            step *= np.sqrt(before * count / self.counts[k])
+            self.scatters[k] += np.outer(step, step) if self.is_full else step * step
+
+
+def diagonals(matrices: np.ndarray) -> np.ndarray:
+    """A writable view of the diagonals of a stack of matrices, or the stack itself if it holds only diagonals."""
+    return np.einsum("kii->ki", matrices) if matrices.ndim == 3 else matrices
+
+
+def kernel_matrix(X: Matrix) -> Sparse | Strided:
+    if is_sparse(X):
+        return Sparse.of(X)
+    return Strided(X if X.dtype in NATIVE_DTYPES else X.astype(np.float64))
+
+
+def row_sums(
+    matrix: Sparse | Strided, width: int, rows: np.ndarray, weights: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The total weight, the mean and the centred squares of some rows."""
+    mean, squares = np.zeros(width), np.zeros(width)
+    if isinstance(matrix, Sparse):
+        return sums.sparse_sums(matrix, rows, weights, mean, squares, np.zeros(width)), mean, squares
+    return sums.dense_sums(matrix, rows, weights, mean, squares), mean, squares
+
+
+def deviations(
+    matrix: Sparse | Strided, rows: np.ndarray, weights: np.ndarray, mean: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """sqrt(weight) * (row - mean) in the chosen columns."""
+    out = np.empty((len(rows), len(columns)))
+    if isinstance(matrix, Sparse):
+        places = np.full(len(mean), -1)
+        places[columns] = np.arange(len(columns))
+        sums.sparse_deviations(matrix, rows, weights, places, mean[columns], out)
+    else:
+        sums.dense_deviations(matrix, rows, weights, columns.astype(np.uint64), mean[columns], out)
+    return out
+
+
+def row_scatter(
+    matrix: Sparse | Strided, rows: np.ndarray, weights: np.ndarray, mean: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """The scatter of some rows about `mean`, in the chosen columns."""
+    scatter = np.zeros((len(columns), len(columns)))
+    for span in slices(len(rows), max(_BLOCK_ROWS, 2**16 // max(len(columns), 1))):
+        block = deviations(matrix, rows[span], weights, mean, columns)
+        scatter += block.T @ block
+    return scatter

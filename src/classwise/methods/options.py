@@ -1,0 +1,117 @@
+"""Method options, declared once for the command line, the estimators and the model file.
+
+A parser takes a Python value or command-line text, and raises ValueError with what it expects.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import field
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from classwise.errors import OptionError, listing
+from classwise.samples import Labels
+
+Parser = Callable[[Any], Any]
+PerClass = str | Mapping[Any, float] | list[float] | np.ndarray | None
+
+
+def option(default: Any, parse: Parser, metavar: str, help: str) -> Any:
+    return field(default=default, metadata={"parse": parse, "metavar": metavar, "help": help})
+
+
+def one_of(*words: str) -> Parser:
+    def parse(value: Any) -> str:
+        if (word := str(value).lower()) not in words:
+            raise ValueError(f"one of {listing(words)}")
+        return word
+
+    return parse
+
+
+def number(low: float, high: float = np.inf, whole: bool = False, also: tuple[Any, ...] = ()) -> Parser:
+    """A whole number from `low` to `high`, or a real one strictly between them, or one of `also`."""
+
+    def parse(value: Any) -> Any:
+        if isinstance(value, str | None) and value in also:
+            return value
+        try:
+            real = float(value) if isinstance(value, str | Real) else np.nan
+        except ValueError:
+            real = np.nan
+        if whole and low <= real <= high and real.is_integer():
+            return int(value if str(value).isdigit() else real)
+        if not whole and low < real < high:
+            return real
+        expected = f"a whole number from {low:,}" if whole else f"a number above {low:g}"
+        if high < np.inf:
+            expected += f" to {high:,}" if whole else f" and below {high:g}"
+        raise ValueError(" or ".join([expected, *filter(None, also)]))
+
+    return parse
+
+
+def per_class(*words: str) -> Parser:
+    """One of `words`, or a positive number for each class: in class order, or by name."""
+
+    def parse(value: Any) -> Any:
+        if value is None or (isinstance(value, str) and value.lower() in words):
+            return value and value.lower()
+        positive = number(0)
+        try:
+            if isinstance(value, str):
+                items = value.split(",")
+                value = dict(item.rsplit("=", 1) for item in items) if "=" in value else items
+            if isinstance(value, Mapping):
+                return {str(name): positive(share) for name, share in value.items()}
+            return [positive(share) for share in value]
+        except (TypeError, ValueError):
+            raise ValueError(f"{listing(words)}, or positive numbers as in 0.7,0.3 or forest=0.7,water=0.3") from None
+
+    return parse
+
+
+def class_values(given: Any, classes: np.ndarray, what: str, default: float = np.nan) -> np.ndarray:
+    """The numbers that `per_class` parsed, in class order."""
+    values = np.full(len(classes), default)
+    if isinstance(given, Mapping):
+        named = Labels(np.array(list(given)), np.arange(len(given))).among(classes)
+        if len(named.classes) > len(classes):
+            unknown = listing(named.classes[len(classes) :])
+            raise OptionError(f"{what} are given for {unknown}, but the classes are {listing(classes)}")
+        values[named.codes] = list(given.values())
+    elif len(given) == len(classes):
+        values[:] = given
+    else:
+        values[:] = np.nan
+    if np.isnan(values).any():
+        raise OptionError(f"{what} need a number for each of the {len(classes)} classes: {listing(classes)}")
+    return values
+
+
+def priors_option() -> Any:
+    text = "How common each class is: equal, sample (as in the training data), or numbers as in forest=0.7,water=0.3."
+    return option("equal", per_class("equal", "sample"), "PRIORS", text)
+
+
+def prior_penalties(priors: Any, classes: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """-2 ln P for each class, up to a constant."""
+    if priors in (None, "equal"):
+        return np.zeros(len(classes))
+    shares = counts if priors == "sample" else class_values(priors, classes, "priors")
+    return -2 * np.log(shares / shares.max())
+
+
+def reject_option() -> Any:
+    text = "Leave unclassified what is further from its class than all but this share of it would be, such as 0.01."
+    return option(None, number(0, 1, also=(None,)), "P", text)
+
+
+def rejection_limit(share: float | None, features: int) -> float:
+    """The squared Mahalanobis distance that `share` of a Gaussian class exceeds."""
+    if share is None:
+        return np.inf
+    from scipy.special import chdtri
+
+    return float(chdtri(features, share))

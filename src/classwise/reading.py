@@ -1,0 +1,31 @@
+"""How inputs are to be read. Every field is a command-line flag, and a keyword of the Python functions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from classwise.outputs import PathLike
+
+
+@dataclass(frozen=True)
+class Reading:
+    field: str | None = None
+
+    layer: str | None = None
+    all_touched: bool = False
+    block_size: int | None = None
+
+    bands: Sequence[str | int] | None = None
+    by_position: bool = False
+    nodata: float | None = None
+    band_scale: float | Sequence[float] | None = None
+    band_offset: float | Sequence[float] | None = None
+    mask: PathLike | None = None
+    mask_values: Sequence[float] | None = None
+
+    @staticmethod
+    def split(options: dict[str, Any]) -> tuple["Reading", dict[str, Any]]:
+        """The options that concern reading, and the rest."""
+        own = {item.name for item in fields(Reading)}
+        rest = {name: value for name, value in options.items() if name not in own}
+        return Reading(**{name: value for name, value in options.items() if name in own}), rest

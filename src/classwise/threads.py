@@ -1,0 +1,112 @@
+"""The one thread pool. Kernels are serial and release the GIL; this runs them side by side.
+
+Work is cut into pieces whose size never depends on the thread count, so neither do the results.
+A pool lives for one call only, which makes it safe to fork and to call from several threads.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
+
+from classwise.errors import OptionError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_requested: ContextVar[int | None] = ContextVar("threads", default=None)
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+
+
+@contextmanager
+def use_threads(count: int | None) -> Iterator[None]:
+    """Use `count` threads inside the block. None changes nothing, and -1 is all cores, as in scikit-learn."""
+    if count == 0:
+        raise OptionError("the number of threads cannot be 0; give a positive number, or -1 for all cores")
+    token = _requested.set(count or _requested.get())
+    try:
+        yield
+    finally:
+        _requested.reset(token)
+
+
+def thread_count() -> int:
+    requested = _requested.get() or -1
+    if requested > 0:
+        return requested
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, cores + 1 + requested)
+
+
+def stream(function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 2) -> Iterator[Result]:
+    """Yield function(item) in order, with at most `ahead` results a thread waiting. Nested calls run serially."""
+    threads = 1 if isinstance(items, Sized) and len(items) < 2 else thread_count()
+    if threads == 1:
+        for item in items:
+            stop_if_abandoned()
+            yield function(item)
+        return
+
+    abandoned = threading.Event()
+
+    def become_worker() -> None:
+        _requested.set(1)
+        _abandoned.set(abandoned)
+
+    pool = ThreadPoolExecutor(threads, initializer=become_worker)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) >= ahead * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        abandoned.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def run_all(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    return list(stream(function, items, ahead=64))
+
+
+def stop_if_abandoned() -> None:
+    """End a worker's task early once its caller has failed or been interrupted."""
+    abandoned = _abandoned.get()
+    if abandoned is not None and abandoned.is_set():
+        raise CancelledError
+
+
+def slices(length: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_blas_users: list[Any] = []
+_blas_lock = threading.Lock()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS to one thread, since ours already fill the cores. The last caller to leave restores it."""
+    with _blas_lock:
+        _blas_users.append(_blas_users[0] if _blas_users else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            limit = _blas_users.pop()
+            if not _blas_users:
+                limit.restore_original_limits()
