@@ -1,0 +1,1 @@
+"""Times classwise beside its peers. Run with `uv run --group peers python -m benchmarks`."""

@@ -1,0 +1,28 @@
+"""python -m benchmarks [targets | wide | all | NAME...]: run the contests, and print them from the worst ratio up."""
+
+import sys
+from importlib import import_module
+
+import numpy as np
+
+from benchmarks.contest import HEADER, hold
+
+MODULES = ["scenes"]
+
+
+def main(wanted):
+    jobs = []
+    for module in (import_module(f"benchmarks.{name}") for name in MODULES):
+        for group in ("targets", "wide"):
+            jobs += [job for job in getattr(module, group.upper(), []) if {group, "all", job.__name__} & set(wanted)]
+    if not jobs:
+        sys.exit(__doc__)
+    outcomes = []
+    for job in jobs:
+        for contest in job():
+            outcomes.append(hold(contest))
+            print(outcomes[-1], file=sys.stderr, flush=True)
+    print(HEADER, *sorted(outcomes, key=lambda outcome: np.nan_to_num(outcome.ratio, nan=np.inf)), sep="\n")
+
+
+main(sys.argv[1:] or ["targets"])

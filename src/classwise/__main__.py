@@ -1,0 +1,3 @@
+from classwise.cli import main
+
+main()

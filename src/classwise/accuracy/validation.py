@@ -1,0 +1,66 @@
+"""Cross-validation. Everything that a method fits, its scaling and tuning included, is fitted inside each fold."""
+
+import operator
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from classwise.accuracy.measures import Scores
+from classwise.kernels.batch import MISSING
+from classwise.methods.method import Method, MomentMethod, Summary, reserve_size
+from classwise.methods.model import Model
+from classwise.methods.moments import Moments
+from classwise.samples import Samples
+from classwise.splits import ALWAYS_TRAINS, assign_folds, capped_rows, fold_rows, shuffle_keys
+from classwise.threads import serial_blas
+
+
+class Validation(NamedTuple):
+    scores: Scores
+    predicted: np.ndarray  # Each row's held-out class code; MISSING for rows that always train.
+
+
+def cross_validate(method: Method, samples: Samples, folds: int, unit: str, seed: int = 0) -> Validation:
+    """Hold out each of `folds` stratified folds in turn, keeping the samples' groups (called `unit`) whole."""
+    labels = samples.known_labels
+    fold = assign_folds(labels, samples.groups, folds, seed)
+    splits = list(fold_rows(fold))
+    basis = f"held-out {unit}, {len(splits)} folds" if splits else f"held-out {unit}"
+    predicted, parts = np.full(len(samples), MISSING, np.int32), []
+    for (_, held), model in zip(splits, _fold_models(method, samples, fold, splits), strict=True):
+        prediction = model.classify(samples.X[held], probabilities=True)
+        predicted[held] = prediction.codes
+        parts.append(Scores.of(basis, labels.classes, labels.take(held), prediction))
+    scores = reduce(operator.add, parts, Scores.empty(basis, labels.classes))
+    unassessable = tuple(np.unique(labels.codes[fold == ALWAYS_TRAINS]).tolist())
+    return Validation(
+        replace(scores, unassessable=unassessable, fold_accuracies=tuple(part.accuracy for part in parts)), predicted
+    )
+
+
+def _fold_models(
+    method: Method, samples: Samples, fold: np.ndarray, splits: list[tuple[np.ndarray, np.ndarray]]
+) -> Iterator[Model]:
+    if not (isinstance(method, MomentMethod) and method.trains_on_moments(samples.width)):
+        yield from (method.train(samples.take(train)) for train, _ in splits)
+        return
+
+    def reserve(train: np.ndarray) -> Samples:
+        keys = shuffle_keys(np.arange(len(train)))
+        return samples.take(train[capped_rows(samples.known_labels.take(train), reserve_size(samples.width), keys)])
+
+    classes = len(samples.classes)
+    with serial_blas():
+        by_fold = Moments.of(samples, method.needs_covariances, (fold + 1) * classes + samples.codes)
+        fold_of_set, class_of_set = np.divmod(np.arange(len(by_fold.counts)), classes)
+        for train, held in splits:
+            moments = by_fold.regrouped(np.where(fold_of_set == fold[held[0]] + 1, -1, class_of_set), classes)
+            fit = method.parsed().from_summary(Summary(moments, samples.classes, partial(reserve, train)))
+            yield method.model(fit, samples, moments.counts.astype(np.int64))
+
+
+def score_on(model: Model, samples: Samples, basis: str) -> Scores:
+    return Scores.of(basis, model.classes, samples.known_labels, model.classify(samples.X, probabilities=True))

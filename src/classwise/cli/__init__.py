@@ -1,0 +1,12 @@
+"""The `classwise` command. A subcommand is a module here, and is imported only when it is needed."""
+
+from classwise.cli.process import run
+
+
+def main() -> None:
+    def command() -> None:
+        from classwise.cli.group import classwise
+
+        classwise(prog_name="classwise")
+
+    run(command)

@@ -1,0 +1,175 @@
+"""Flags that several subcommands take, and the way that each shows its result."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from functools import wraps
+from typing import Any
+
+import click
+
+from classwise.methods import METHODS, option_names
+from classwise.threads import use_threads
+
+Decorator = Callable[[Any], Any]
+FILE = click.Path()
+
+
+def flags(*decorators: Decorator) -> Decorator:
+    def apply(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def commas(convert: Callable[[str], Any]) -> Callable[[Any, Any, str | None], list[Any] | None]:
+    def parse(_: Any, __: Any, text: str | None) -> list[Any] | None:
+        try:
+            return None if text is None else [convert(item.strip()) for item in text.split(",")]
+        except ValueError:
+            raise click.BadParameter(f"{text!r} is not a list of numbers, such as 3,8,9") from None
+
+    return parse
+
+
+def _colours(_: Any, __: Any, text: str | None) -> dict[str, str] | None:
+    if text and not all("=" in item for item in text.split(",")):
+        raise click.BadParameter("give each as CLASS=COLOUR, as in forest=#1b7837,water=navy")
+    return dict(item.rsplit("=", 1) for item in text.split(",")) if text else None
+
+
+def _method_flags() -> Iterator[Decorator]:
+    declared = {item.name: item for method in METHODS.values() for item in fields(method)}
+    for name, item in declared.items():
+        users = ", ".join(method for method in METHODS if name in option_names(method))
+        default = "" if item.default is None else f"; default {item.default}"
+        text = f"{item.metadata['help']} [{users}{default}]"
+        if name != "seed":
+            yield click.option(f"--{name.replace('_', '-')}", metavar=item.metadata["metavar"], help=text)
+
+
+data = click.argument("data", nargs=-1, required=True, type=FILE)
+model = click.argument("model", type=FILE)
+seed = click.option("--seed", type=click.IntRange(0), help="Seeds every random choice. [default 0]")
+field = click.option("--field", metavar="NAME", help="The column that holds the classes.")
+layer = click.option("--layer", metavar="NAME", help="The layer of the labels file.")
+mask = flags(
+    click.option("--mask", type=FILE, help="Use only what lies in these polygons, or where this raster is not 0."),
+    click.option(
+        "--mask-values", metavar="LIST", callback=commas(float), help="Leave out these values of the mask instead."
+    ),
+)
+image = flags(
+    click.option(
+        "--bands", metavar="LIST", callback=commas(str), help="The bands to use, by name or by number from 1."
+    ),
+    click.option("--nodata", type=float, help="The value for no data, in place of the declared one."),
+    click.option(
+        "--band-scale",
+        metavar="LIST",
+        callback=commas(float),
+        help="In place of the declared scale: one, or one a band.",
+    ),
+    click.option("--band-offset", metavar="LIST", callback=commas(float), help="In place of the declared offset."),
+    mask,
+)
+by_position = click.option(
+    "--by-position", is_flag=True, help="Match bands or columns to the model by order, not by name."
+)
+splitting = flags(
+    click.option("--folds", type=click.IntRange(0, 1000), help="Validation folds, or 0 for none."),
+    click.option("--block-size", type=click.IntRange(1), metavar="PIXELS", help="Hold out square blocks of this side."),
+    click.option(
+        "--max-per-class", type=click.IntRange(1), help="Train on a random sample of at most so many of each class."
+    ),
+    seed,
+)
+training = flags(
+    click.option(
+        "--method",
+        type=click.Choice(list(METHODS), case_sensitive=False),
+        metavar="NAME",
+        help=f"{', '.join(METHODS)}. [default gaussian]",
+    ),
+    *_method_flags(),
+    splitting,
+    click.option("--verify", type=FILE, help="Also score on these separate areas."),
+)
+map_outputs = flags(
+    click.option("--probabilities", type=FILE, help="Also write the probability of each class."),
+    click.option("--confidence", type=FILE, help="Also write the probability of the chosen class."),
+    click.option(
+        "--colors", "--colours", metavar="LIST", callback=_colours, help="Map colours, as in forest=#1b7837,water=navy."
+    ),
+)
+
+
+def areas(required: bool = False) -> Decorator:
+    return flags(
+        click.option("--labels", type=FILE, required=required, help="Labelled polygons or points, or a label raster."),
+        field,
+        layer,
+        click.option(
+            "--all-touched", is_flag=True, help="Take every pixel that a polygon touches, not only those centred in it."
+        ),
+    )
+
+
+def output(text: str) -> Decorator:
+    return click.option("-o", "--output", type=FILE, required=True, help=text)
+
+
+def job(function: Callable[..., Any]) -> Any:
+    """Run a subcommand with only the flags that were given, and print the report that it returns."""
+
+    @click.option("--threads", type=click.IntRange(1), help="[default all cores]")
+    @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+    @wraps(function)
+    def command(threads: int | None, as_json: bool, **options: Any) -> None:
+        if options.get("labels"):
+            _import_pyogrio_alone()
+        with use_threads(threads):
+            report = function(
+                **{name: value for name, value in options.items() if value is not None and value is not False}
+            )
+        if options.get("output") != "-" and (text := json.dumps(report.to_dict()) if as_json else str(report)):
+            click.echo(text)
+
+    return command
+
+
+def _import_pyogrio_alone() -> None:
+    """It would import these wherever they are installed, which takes longer than a small job. No command uses them."""
+    unused = dict.fromkeys({"pandas", "geopandas", "pyarrow", "pyproj"} - sys.modules.keys())
+    sys.modules.update(unused)  # type: ignore[arg-type]
+    try:
+        import pyogrio  # noqa: F401
+    finally:
+        for name in unused:
+            del sys.modules[name]
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+    """A callback that draws a bar on a terminal, from its first call on."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = bar.add_task("Classifying")
+
+    def advance(done: int, total: int) -> None:
+        bar.start()
+        bar.update(task, completed=done, total=total)
+
+    try:
+        yield advance
+    finally:
+        bar.stop()

@@ -1,0 +1,58 @@
+"""Classify a scene."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from classwise.formats.model_file import write_model
+from classwise.jobs.models import as_model, model_file
+from classwise.jobs.training import train
+from classwise.outputs import PathLike, Paths, as_paths, check_outputs
+from classwise.raster.pipeline import MapOutputs, Progress, write_map
+from classwise.raster.scene import open_scene
+from classwise.reading import Reading
+from classwise.report.content import Report
+
+
+def classify_raster(
+    model: Any,
+    image: Paths,
+    output: PathLike,
+    *,
+    probabilities: PathLike | None = None,
+    confidence: PathLike | None = None,
+    colors: Mapping[Any, str] | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Report:
+    """Write the map of an image, by a model file, a classwise estimator or any fitted scikit-learn classifier."""
+    outputs = MapOutputs(output, probabilities, confidence, colors)
+    classifier = as_model(model)
+    scene = open_scene(image, Reading(**options), classifier.features)
+    check_outputs(outputs.paths, [*scene.files, model_file(model)])
+    return Report("Land-cover map", cover=write_map(classifier, scene, outputs, {}, progress), scene=scene)
+
+
+def map_scene(
+    image: Paths,
+    labels: PathLike,
+    output: PathLike,
+    *,
+    save_model: PathLike | None = None,
+    probabilities: PathLike | None = None,
+    confidence: PathLike | None = None,
+    colors: Mapping[Any, str] | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Report:
+    """Train on an image under `labels`, validate, and write its map. Other keywords are those of `train`."""
+    outputs = MapOutputs(output, probabilities, confidence, colors)
+    check_outputs([*outputs.paths, save_model], [*as_paths(image), labels, options.get("verify"), options.get("mask")])
+    report = train(image, labels=labels, **options)
+    assert report.model and report.scene
+    check_outputs([*outputs.paths, save_model], report.scene.files)
+    # The model comes from this very scene, so there is no drift to look for.
+    cover = write_map(replace(report.model, profile=report.model.profile[:, :0]), report.scene, outputs, {}, progress)
+    if save_model:
+        write_model(report.model, save_model)
+    return replace(report, title="Land-cover map", cover=cover)

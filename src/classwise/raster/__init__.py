@@ -1,0 +1,1 @@
+"""Scenes in, maps out: the band stack, training areas, the tile pipeline and the map writer."""

@@ -1,0 +1,129 @@
+"""Vector files: their shapes, in the pixel coordinates of a grid, and their attribute columns."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rasterio.crs import CRS
+
+from classwise.errors import DataError, listing, note, warn
+from classwise.names import chosen_column, guessed_label_column
+from classwise.outputs import PathLike
+from classwise.raster.grid import Grid, reprojected
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    path: str
+    ids: np.ndarray  # As QGIS and ogrinfo show them.
+    shapes: np.ndarray  # Shapely geometries, or None.
+    columns: dict[str, np.ndarray]
+
+    def label_column(self, field: str | None) -> str:
+        names = list(self.columns)
+        if field is not None:
+            return names[chosen_column(names, field, self.path)]
+        plausible = [at for at, values in enumerate(self.columns.values()) if _could_be_labels(values)]
+        return names[guessed_label_column(names, plausible, self.path)]
+
+
+def read_features(path: PathLike, layer: str | None, grid: Grid) -> Features:
+    import pyogrio
+    import shapely
+    from pyogrio.errors import DataLayerError, DataSourceError
+
+    options = (
+        {"X_POSSIBLE_NAMES": "x,lon*,easting", "Y_POSSIBLE_NAMES": "y,lat*,northing"}
+        if str(path).lower().endswith(".csv")
+        else {}
+    )
+    try:
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # GDAL's remarks on what it repairs.
+            layers = [name for name, kind in pyogrio.list_layers(path) if kind or options]
+            chosen = _layer(layers, layer, path)
+            about, ids, geometries, columns = pyogrio.raw.read(
+                path, layer=chosen, return_fids=True, force_2d=True, **options
+            )
+    except (DataSourceError, DataLayerError) as error:
+        if not Path(path).exists():
+            raise DataError(f"{path} does not exist; check the name") from error
+        raise DataError(f"{path} is neither a vector file nor a raster that GDAL can open ({error})") from error
+    if geometries is None or not len(ids):
+        raise DataError(f"{path} holds no shapes; draw polygons or points in it, or give another file")
+    shapes = shapely.from_wkb(geometries, on_invalid="fix")
+    crs = CRS.from_user_input(about["crs"]) if about["crs"] else None
+    if grid.crs and not crs:
+        warn(f"{path} has no coordinate system, so it is taken to share the image's")
+    try:
+        shapes = _in_pixels(shapes, crs, grid)
+    except DataError as error:
+        raise DataError(f"{path}: {error}; assign the right one, as with ogr2ogr -a_srs") from error
+    return Features(str(path), ids, shapes, dict(zip(about["fields"], columns, strict=True)))
+
+
+def _layer(layers: list[str], wanted: str | None, path: PathLike) -> str:
+    if wanted is not None:
+        return layers[chosen_column(layers, wanted, path, "--layer", "layer")]
+    if len(layers) != 1:
+        raise DataError(f"{path} has {len(layers)} layers of shapes ({listing(layers)}); name one with --layer")
+    return layers[0]
+
+
+def _in_pixels(shapes: np.ndarray, crs: CRS | None, grid: Grid) -> np.ndarray:
+    import shapely
+
+    corner = shapely.get_coordinates(shapes)[:1]
+    moves = len(corner) > 0 and grid.needs_reprojection(crs, *corner[0])
+    if moves and crs:
+        note(f"shapes are reprojected from {crs.to_string()[:40]} to the image's coordinate system")
+        # A long straight edge curves in another system.
+        long = shapely.length(shapes) > (step := 0.01 if crs.is_geographic else 1000)
+        shapes = shapes.copy()
+        shapes[long] = shapely.segmentize(shapes[long], step) if shapely.is_valid(shapes[long]).all() else shapes[long]
+
+    def move(points: np.ndarray) -> np.ndarray:
+        return np.column_stack(grid.pixels(*(reprojected(crs, grid.crs, *points.T) if moves else points.T)))
+
+    return shapely.transform(shapes, move)
+
+
+def _could_be_labels(values: np.ndarray) -> bool:
+    if values.dtype.kind == "f":
+        known = values[~np.isnan(values)]
+        return len(known) > 0 and bool((known == np.floor(known)).all())
+    return values.dtype.kind in "iub" or (values.dtype.kind == "O" and any(isinstance(value, str) for value in values))
+
+
+def simple_parts(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each single polygon, line or point, the position of the shape that it came from, and whether it was repaired."""
+    import shapely
+
+    parts, owners = shapely.get_parts(shapes, return_index=True)
+    while (shapely.get_type_id(parts) > shapely.GeometryType.POLYGON).any():
+        parts, inner = shapely.get_parts(parts, return_index=True)
+        owners = owners[inner]
+    broken = ~shapely.is_valid(parts)
+    # The structure method keeps what a ring winds around twice, which the default would cut out.
+    parts[broken] = shapely.make_valid(parts[broken], method="structure", keep_collapsed=False)
+    return parts, owners, broken
+
+
+def burn(shapes: list[tuple[Any, int]], window: Any, all_touched: bool = False) -> np.ndarray:
+    """A window with each (shape, value) painted in order over -1, by pixel centres unless `all_touched`."""
+    from affine import Affine
+    from rasterio.features import rasterize
+
+    out = np.full((window.height, window.width), -1, np.int32)
+    if shapes:
+        rasterize(
+            shapes, out=out, transform=Affine.translation(window.col_off, window.row_off), all_touched=all_touched
+        )
+    return out
+
+
+def window_box(window: Any) -> Any:
+    import shapely
+
+    return shapely.box(window.col_off, window.row_off, window.col_off + window.width, window.row_off + window.height)

@@ -1,0 +1,169 @@
+"""A grid of pixels on the ground."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from affine import Affine
+from rasterio.crs import CRS
+from rasterio.windows import Window
+
+from classwise.errors import DataError
+
+_PIXEL_TOLERANCE = 1e-3
+_NOMINAL_AREA_TOLERANCE = 0.01  # UTM and national grids stay within it, and their users expect round hectares.
+_GEOCENTRIC = "EPSG:4978"
+
+
+@dataclass(frozen=True)
+class Grid:
+    crs: CRS | None
+    transform: Affine
+    width: int
+    height: int
+
+    @staticmethod
+    def of(dataset: Any) -> "Grid":
+        crs = dataset.crs if dataset.crs and not dataset.transform.is_identity else None
+        return Grid(crs, dataset.transform, dataset.width, dataset.height)
+
+    def needs_reprojection(self, crs: CRS | None, x: float, y: float) -> bool:
+        """Whether coordinates in `crs` near (x, y) differ from ours.
+
+        However a system is spelled, the ground decides.
+        """
+        if not crs or not self.crs or crs == self.crs:
+            return False
+        columns, rows = self.pixels(x + np.array([0, 1e3, 0]) * self.step, y + np.array([0, 0, 1e3]) * self.step)
+        try:
+            moved = self.pixels(*reprojected(crs, self.crs, *self.coordinates(columns, rows)))
+        except DataError:
+            return True
+        return not np.allclose(moved, (columns, rows), rtol=0, atol=0.01)
+
+    def shares_crs(self, other: "Grid") -> bool:
+        return not self.needs_reprojection(other.crs, other.transform.c, other.transform.f)
+
+    @property
+    def step(self) -> float:
+        return abs(self.transform.determinant) ** 0.5
+
+    def pixels(self, x: Any, y: Any) -> tuple[Any, Any]:
+        """The column and row, with fractions, at coordinates."""
+        a, b, c, d, e, f = self.transform[:6]
+        x, y, determinant = x - c, y - f, a * e - b * d
+        return (e * x - b * y) / determinant, (a * y - d * x) / determinant
+
+    def coordinates(self, columns: Any, rows: Any) -> tuple[Any, Any]:
+        a, b, c, d, e, f = self.transform[:6]
+        return a * columns + b * rows + c, d * columns + e * rows + f
+
+    def corners_in(self, other: "Grid") -> np.ndarray:
+        """The columns and rows of `other` at which this grid's four corners lie."""
+        return np.array(
+            other.pixels(*self.coordinates(np.array([0, 1, 0, 1]) * self.width, np.array([0, 0, 1, 1]) * self.height))
+        )
+
+    def is_parallel_to(self, other: "Grid") -> bool:
+        columns, rows = self.corners_in(other)
+        return max(abs(columns[0] - columns[2]), abs(rows[0] - rows[1])) < _PIXEL_TOLERANCE
+
+    def offset_in(self, other: "Grid") -> tuple[int, int] | None:
+        """The column and row of `other` at which this grid starts, if it is a window of `other`."""
+        corners = self.corners_in(other)
+        left, top = np.rint(corners[:, 0]).astype(int).tolist()
+        expected = [[left, left + self.width] * 2, [top, top, top + self.height, top + self.height]]
+        inside = 0 <= left <= other.width - self.width and 0 <= top <= other.height - self.height
+        return (left, top) if inside and abs(corners - expected).max() < _PIXEL_TOLERANCE else None
+
+    def cropped(self, window: Window) -> "Grid":
+        a, b, _, d, e, _ = self.transform[:6]
+        x, y = self.coordinates(window.col_off, window.row_off)
+        return Grid(self.crs, Affine(a, b, x, d, e, y), window.width, window.height)
+
+    def windows(self, rows: int, columns: int) -> list[Window]:
+        return [
+            Window(left, top, min(columns, self.width - left), min(rows, self.height - top))
+            for top in range(0, self.height, rows)
+            for left in range(0, self.width, columns)
+        ]
+
+    @cached_property
+    def row_hectares(self) -> np.ndarray | None:
+        """The ground area of a pixel in each row, or None without a coordinate system on the Earth."""
+        if not self.crs or not (self.crs.is_geographic or self.crs.is_projected):
+            return None
+        nominal = None if self.crs.is_geographic else (self.step * self.crs.linear_units_factor[1]) ** 2 / 1e4
+        probed = np.unique(np.linspace(0, self.height - 1, 3 if nominal else 1024).round())
+        try:
+            areas = self._hectares_at(probed)
+            if nominal and abs(areas / nominal - 1).max() > _NOMINAL_AREA_TOLERANCE:
+                probed = np.unique(np.linspace(0, self.height - 1, 1024).round())
+                nominal, areas = None, self._hectares_at(probed)
+        except DataError:  # Part of the grid is off the globe, as on equal-area world maps.
+            return np.full(self.height, nominal) if nominal else None
+        return (
+            np.full(self.height, nominal) if nominal else np.interp(np.arange(self.height), probed, areas.mean(axis=1))
+        )
+
+    def _hectares_at(self, rows: np.ndarray) -> np.ndarray:
+        """Pixel areas at five places along each row, from the diagonals of a small square at the pixel's centre."""
+        side = 0.1
+        steps = side * np.array([[-0.5, 0.5, 0.5, -0.5], [-0.5, 0.5, -0.5, 0.5]])[:, :, None, None]
+        columns, rows = np.broadcast_arrays(
+            steps[0] + np.arange(0.1, 1, 0.2) * self.width, steps[1] + rows[:, None] + 0.5
+        )
+        x, y = self.coordinates(columns.ravel(), rows.ravel())
+        points = reprojected(self.crs, _GEOCENTRIC, x, y, np.zeros(len(x))).T.reshape(*rows.shape, 3)
+        return np.linalg.norm(np.cross(points[1] - points[0], points[3] - points[2]), axis=-1) / 2e4 / side**2
+
+
+def reprojected(source: Any, target: Any, *axes: np.ndarray) -> np.ndarray:
+    from rasterio._err import CPLE_BaseError
+    from rasterio.warp import transform
+
+    failure = DataError(
+        f"its coordinates do not fit its coordinate system ({CRS.from_user_input(source).to_string()[:60]})"
+    )
+    try:
+        moved = np.array(transform(source, target, *axes))
+    except CPLE_BaseError as error:
+        raise failure from error
+    if not np.isfinite(moved).all():
+        raise failure
+    return moved
+
+
+def common_grid(grids: Sequence[Grid], sources: Sequence[str]) -> Grid:
+    """The finest grid, cut to the area that all cover."""
+    finest = min(range(len(grids)), key=lambda at: round(grids[at].step / grids[0].step, 6))
+    base = grids[finest]
+    low, high = np.zeros(2), np.array([base.width, base.height], float)
+    for grid, source in zip(grids, sources, strict=True):
+        if grid == base:
+            continue
+        pair = f"{source} and {sources[finest]}"
+        if (grid.transform.is_identity or base.transform.is_identity) and (grid.width, grid.height) != (
+            base.width,
+            base.height,
+        ):
+            raise DataError(
+                f"{pair} differ in size, and without georeferencing they cannot be aligned; georeference both"
+            )
+        if not base.shares_crs(grid) or not grid.is_parallel_to(base):
+            raise DataError(
+                f"{pair} differ in coordinate system or rotation; reproject one onto the other, as with gdalwarp"
+            )
+        corners = grid.corners_in(base)
+        low, high = np.maximum(low, corners.min(axis=1)), np.minimum(high, corners.max(axis=1))
+        if (np.ceil(high - 0.5) <= np.floor(low + 0.5)).any():
+            raise DataError(
+                f"{pair} do not overlap; give bands of one scene, or mosaic the tiles first, as with gdalbuildvrt"
+            )
+    (left, top), (right, bottom) = np.floor(low + 0.5).astype(int).tolist(), np.ceil(high - 0.5).astype(int).tolist()
+    window = base.cropped(Window(left, top, right - left, bottom - top))
+    return Grid(
+        base.crs or next((grid.crs for grid in grids if grid.crs), None), window.transform, window.width, window.height
+    )

@@ -1,0 +1,161 @@
+"""How classes appear in a map: pixel values, names and colours."""
+
+import colorsys
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+
+from classwise.errors import DataError, OptionError, listing
+from classwise.samples import Labels
+
+REJECTED_NAME = "(unclassified)"
+REJECTED_COLOUR = "#303030"
+_DTYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "int64")
+_PALETTE = (
+    "#e69f00",
+    "#7b5ea7",
+    "#d55e00",
+    "#56b4e9",
+    "#cc79a7",
+    "#8c6d31",
+    "#17becf",
+    "#bcbd22",
+    "#f4a6a0",
+    "#7f7f7f",
+)
+# The colours that a reader of land-cover maps expects.
+_CUSTOMARY = {
+    r"water|lake|river|sea\b|ocean|reservoir": ("#2b6cb0", "#7fb8e6"),
+    r"forest|tree|wood": ("#1b7837", "#0b4420"),
+    r"grass|herb|pasture|meadow|veget": ("#a6d96a", "#66bd63"),
+    r"crop|agri|farm|paddy": ("#f0d04f", "#c9d94a"),
+    r"urban|built|village|settle|roof|imperv": ("#c8372d", "#f08a80"),
+    r"bare|barren|soil|sand|cleared": ("#dcc08c", "#b08d57"),
+    r"wetland|marsh|swamp": ("#4fb3a5",),
+    r"shrub|scrub": ("#9a9a45",),
+    r"road|pave": ("#8f8f8f",),
+    r"snow|\bice\b|cloud": ("#e8eef5",),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Legend:
+    classes: np.ndarray
+    values: tuple[int, ...]
+    colours: tuple[str, ...]
+    dtype: str
+    nodata: int
+    rejected: int | None
+
+    @staticmethod
+    def of(classes: np.ndarray, rejects: bool = False, colours: Mapping[Any, str] | None = None) -> "Legend":
+        """Integer labels are their own pixel values, and others become 1 to K."""
+        whole = classes.dtype.kind in "iub" or (classes.dtype.kind == "f" and (classes == np.floor(classes)).all())
+        values = [int(label) for label in classes] if whole else list(range(1, len(classes) + 1))
+        used = set(values)
+        for dtype in _DTYPES:
+            limits = np.iinfo(dtype)
+            # GeoTIFF keeps nodata as a double, which cannot hold the largest 64-bit integers.
+            top = min(limits.max, 2**53)
+            free = [value for value in (0, *range(top, max(top - len(values) - 2, 0), -1)) if value not in used]
+            if limits.min <= min(values) and max(values) <= limits.max and len(free) > rejects:
+                painted = class_colours(classes, colours or {})
+                return Legend(classes, tuple(values), painted, dtype, free[0], free[1] if rejects else None)
+        raise DataError(f"the label {max(values)} is too large for a raster; use smaller class numbers")
+
+    @property
+    def table(self) -> np.ndarray:
+        """Pixel values by class code, with REJECTED and MISSING counting from the end."""
+        return np.array(
+            [*self.values, self.nodata if self.rejected is None else self.rejected, self.nodata], self.dtype
+        )
+
+    def entries(self) -> list[tuple[int, str, str]]:
+        """The value, name and colour of everything but nodata."""
+        entries = list(zip(self.values, map(str, self.classes.tolist()), self.colours, strict=True))
+        return entries if self.rejected is None else [*entries, (self.rejected, REJECTED_NAME, REJECTED_COLOUR)]
+
+    def tags(self) -> dict[str, str]:
+        return {f"CLASS_{value}": name for value, name, _ in self.entries()}
+
+    def colour_table(self) -> dict[int, tuple[int, ...]] | None:
+        if self.dtype not in ("uint8", "uint16"):
+            return None
+        return {self.nodata: (0, 0, 0, 0)} | {value: (*rgb(colour), 255) for value, _, colour in self.entries()}
+
+    def sidecar(self) -> str:
+        """GDAL's .aux.xml, from which QGIS takes the names: categories where values allow, and an attribute table."""
+        root = ElementTree.Element("PAMDataset")
+        band = ElementTree.SubElement(root, "PAMRasterBand", band="1")
+        entries = [(value, re.sub(r"[\x00-\x1f]", " ", name), colour) for value, name, colour in self.entries()]
+        if self.colour_table():
+            names = {value: name for value, name, _ in entries}
+            categories = ElementTree.SubElement(band, "CategoryNames")
+            for value in range(max(names) + 1):
+                ElementTree.SubElement(categories, "Category").text = names.get(value, "")
+        table = ElementTree.SubElement(band, "GDALRasterAttributeTable", tableType="thematic")
+        # GDAL's codes for each column's type and use.
+        columns = [
+            ("Value", int(self.dtype in ("uint32", "int64")), 5),
+            ("Class", 2, 2),
+            ("Red", 0, 6),
+            ("Green", 0, 7),
+            ("Blue", 0, 8),
+        ]
+        for index, column in enumerate(columns):
+            definition = ElementTree.SubElement(table, "FieldDefn", index=str(index))
+            for tag, text in zip(("Name", "Type", "Usage"), column, strict=True):
+                ElementTree.SubElement(definition, tag).text = str(text)
+        for index, (value, name, colour) in enumerate(entries):
+            row = ElementTree.SubElement(table, "Row", index=str(index))
+            for cell in (value, name, *rgb(colour)):
+                ElementTree.SubElement(row, "F").text = str(cell)
+        ElementTree.indent(root)
+        return ElementTree.tostring(root, encoding="unicode") + "\n"
+
+
+def rgb(colour: str) -> tuple[int, ...]:
+    return tuple(bytes.fromhex(colour[1:]))
+
+
+def class_colours(classes: np.ndarray, chosen: Mapping[Any, str]) -> tuple[str, ...]:
+    """The user's colours, then customary ones by name, then a palette."""
+    colours: dict[int, str] = {}
+    if chosen:
+        named = Labels(np.array([str(name) for name in chosen]), np.arange(len(chosen))).among(classes)
+        if len(named.classes) > len(classes):
+            raise OptionError(
+                f"a colour is given for {listing(named.classes[len(classes) :])}, "
+                f"but the classes are {listing(classes)}"
+            )
+        colours = dict(zip(named.codes.tolist(), map(_hex_colour, chosen.values()), strict=True))
+    spare = 0
+    for code, name in enumerate(classes.tolist()):
+        customary = [
+            colour for words, shades in _CUSTOMARY.items() if re.search(words, str(name).lower()) for colour in shades
+        ]
+        unused = [colour for colour in customary if colour not in colours.values()]
+        if code not in colours:
+            colours[code] = unused[0] if unused else _nth_colour(spare)
+            spare += not unused
+    return tuple(colours[code] for code in range(len(classes)))
+
+
+def _nth_colour(position: int) -> str:
+    if position < len(_PALETTE):
+        return _PALETTE[position]
+    channels = colorsys.hls_to_rgb(position * 0.618034 % 1, (0.3, 0.5, 0.72)[position % 3], 0.6)
+    return "#" + bytes(round(255 * channel) for channel in channels).hex()
+
+
+def _hex_colour(colour: str) -> str:
+    from matplotlib.colors import to_hex
+
+    try:
+        return to_hex(colour.strip())
+    except ValueError:
+        raise OptionError(f"{colour!r} is not a colour; use a name such as navy, or a code such as #1b7837") from None

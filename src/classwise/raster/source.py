@@ -1,0 +1,132 @@
+"""One raster file, read by windows of any grid, from any thread."""
+
+import math
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.windows import Window
+
+from classwise.errors import DataError
+from classwise.outputs import PathLike
+from classwise.raster.grid import Grid
+
+# A scene without georeferencing is mapped in its own pixel coordinates, which needs no warning.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
+MASK_BAND = 0  # As a band index: the file's own validity mask.
+
+
+def open_raster(path: PathLike) -> Any:
+    try:
+        dataset = rasterio.open(path, sharing=False)
+    except RasterioError as error:
+        if ":" not in str(path) and not Path(path).exists():
+            raise DataError(f"{path} does not exist; check the name") from error
+        raise DataError(
+            f"{path} is not an image that GDAL can open ({gdal_cause(error)}); check that it is whole"
+        ) from error
+    if not dataset.count:
+        parts = ", ".join(dataset.subdatasets[:6]) or "none"
+        dataset.close()
+        raise DataError(f"{path} has no bands of its own; give one of its subdatasets instead: {parts}")
+    return dataset
+
+
+def is_raster(path: PathLike) -> bool:
+    try:
+        with rasterio.open(path) as dataset:
+            return dataset.driver != "XYZ"  # GDAL takes some tables of numbers for grids.
+    except RasterioError:
+        return False
+
+
+def gdal_cause(error: BaseException) -> str:
+    return " ".join(str(error.__cause__ or error).split()).rstrip(".")
+
+
+@contextmanager
+def bounded_cache(megabytes: int) -> Iterator[None]:
+    """GDAL's block cache defaults to a twentieth of the memory, nearly all of it blocks that are never read again."""
+    with rasterio.Env(GDAL_CACHEMAX=megabytes * 2**20):
+        yield
+
+
+class Source:
+    """Reads a file onto `grid` by nearest neighbour. Each thread gets a handle of its own."""
+
+    def __init__(self, path: PathLike, own: Grid, grid: Grid) -> None:
+        self.path, self.own, self.grid = str(path), own, grid
+        self.warped = not (grid.shares_crs(own) and grid.is_parallel_to(own))
+        self.offset = None if self.warped else grid.offset_in(own)
+        self._handles: dict[int, Any] = {}
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> Any:
+        return Source, (self.path, self.own, self.grid)
+
+    def close(self) -> None:
+        while self._handles:
+            self._handles.popitem()[1].close()
+
+    def read(self, indexes: list[int], window: Window, out: np.ndarray) -> np.ndarray | None:
+        """Fill `out` (bands, rows, columns). Returns which pixels lie outside the file, if any can."""
+        # Blocks of another grid straddle our windows, so there one shared handle lets GDAL's cache decode each once.
+        owner = threading.get_ident() if self.offset else 0
+        try:
+            with nullcontext() if self.offset else self._lock:
+                if owner not in self._handles:
+                    self._handles[owner] = open_raster(self.path)
+                dataset = self._handles[owner]
+                if self.offset:
+                    left, top = window.col_off + self.offset[0], window.row_off + self.offset[1]
+                    _read(dataset, indexes, Window(left, top, window.width, window.height), out)
+                    return None
+                if self.warped:
+                    return self._warp(dataset, indexes, window, out)
+                return self._resample(dataset, indexes, window, out)
+        except RasterioError as error:
+            place = f"rows {window.row_off} to {window.row_off + window.height - 1}"
+            raise DataError(f"{self.path} is damaged in {place} ({gdal_cause(error)}); get a fresh copy") from error
+
+    def band(self, window: Window, dtype: Any) -> tuple[np.ndarray, np.ndarray | None]:
+        out = np.zeros((1, window.height, window.width), dtype)
+        outside = self.read([1], window, out)
+        return out[0], outside
+
+    def _resample(self, dataset: Any, indexes: list[int], window: Window, out: np.ndarray) -> np.ndarray:
+        centres = [np.arange(*span) + 0.5 for span in window.toranges()]
+        rows = np.floor(self.own.pixels(*self.grid.coordinates(0.5, centres[0]))[1] + 1e-6).astype(np.intp)
+        columns = np.floor(self.own.pixels(*self.grid.coordinates(centres[1], 0.5))[0] + 1e-6).astype(np.intp)
+        near_rows, near_columns = rows.clip(0, self.own.height - 1), columns.clip(0, self.own.width - 1)
+        top, left = int(near_rows.min()), int(near_columns.min())
+        cover = np.empty((len(indexes), near_rows.max() - top + 1, near_columns.max() - left + 1), out.dtype)
+        _read(dataset, indexes, Window(left, top, cover.shape[2], cover.shape[1]), cover)
+        cover.take(near_columns - left, axis=2).take(near_rows - top, axis=1, out=out, mode="clip")
+        return (rows != near_rows)[:, None] | (columns != near_columns)
+
+    def _warp(self, dataset: Any, indexes: list[int], window: Window, out: np.ndarray) -> np.ndarray:
+        from rasterio.vrt import WarpedVRT
+
+        target = self.grid.cropped(window)
+        crs = self.own.crs or target.crs or "EPSG:3857"  # Without any system, the warp is only a rotation.
+        shape = {"transform": target.transform, "width": target.width, "height": target.height}
+        with WarpedVRT(
+            dataset, src_crs=crs, crs=target.crs or crs, nodata=math.nan, dtype="float64", tolerance=1e-9, **shape
+        ) as view:
+            values = view.read(indexes)
+        out[:] = np.nan_to_num(values)
+        return np.isnan(values).any(axis=0)
+
+
+def _read(dataset: Any, indexes: list[int], window: Window, out: np.ndarray) -> None:
+    if indexes == [MASK_BAND]:
+        out[0] = dataset.read_masks(1, window=window)
+    else:
+        dataset.read(indexes, window=window, out=out)

@@ -1,0 +1,124 @@
+"""The pixels of a scene under labelled areas, and an account of those that could not be used."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from rasterio.windows import Window
+
+from classwise import limits
+from classwise.errors import DataError, counted, listing, note, warn
+from classwise.kernels.batch import Batch
+from classwise.outputs import PathLike
+from classwise.raster.areas import Areas, read_areas
+from classwise.raster.radiometry import warn_of_odd_values
+from classwise.raster.scene import Scene
+from classwise.reading import Reading
+from classwise.samples import Samples, rows_by_class
+from classwise.threads import run_all
+
+_LARGE_PATCH = 10_000  # Pixels. Wall-to-wall labels form a few vast patches, which blocks must cut.
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    scene: Scene
+    areas: Areas
+    samples: Samples
+    usable: np.ndarray  # Which of the areas' pixels became samples.
+
+    def part_pixels(self, usable: bool = True) -> np.ndarray:
+        return np.bincount(self.areas.groups[self.usable == usable], minlength=len(self.areas.parts.features))
+
+    @property
+    def empty_parts(self) -> np.ndarray:
+        """Parts on the image that hold no pixel centre of their own."""
+        parts = self.areas.parts
+        return (self.part_pixels() + self.part_pixels(usable=False) + parts.conflicts == 0) & ~parts.outside
+
+    def for_validation(self, block_size: int | None) -> tuple[Samples, str]:
+        """The samples, grouped into what must be held out whole, and the name of those units."""
+        rows, columns, groups = (item[self.usable] for item in (self.areas.rows, self.areas.columns, self.areas.groups))
+
+        def blocks(rows: np.ndarray, columns: np.ndarray, size: int) -> np.ndarray:
+            return (rows // size * self.scene.grid.width + columns // size).astype(np.int64)
+
+        crowded = self.areas.noun == "point" and len(np.unique(blocks(rows, columns, 4))) < 0.9 * len(rows)
+        if not (block_size or crowded or self.areas.noun == "patch"):
+            return self.samples, f"{self.areas.noun}s"
+        size = block_size or max(int(max(np.ptp(rows), np.ptp(columns))) // 10, 8)
+        sizes = np.maximum(np.bincount(groups), 1)
+        units = blocks(np.bincount(groups, rows) / sizes, np.bincount(groups, columns) / sizes, size)[groups]
+        if self.areas.noun == "patch":
+            for members in rows_by_class(self.samples.codes, len(self.samples.classes)):
+                if not np.ptp(units[members]):  # All in one block, so hold its patches out singly.
+                    units[members] = -1 - groups[members]
+            units = np.where(sizes[groups] > _LARGE_PATCH, blocks(rows, columns, size), units)
+        return replace(self.samples, groups=units), f"blocks of {size} pixels"
+
+
+def survey(scene: Scene, labels: PathLike, reading: Reading) -> Survey:
+    areas = read_areas(labels, reading, scene.grid)
+    size = len(areas.rows) * len(scene.bands) * 8.0
+    limits.require_memory(size, f"the {len(areas.rows):,} pixels under {labels}", "label fewer pixels, or add a --mask")
+    stored, usable = _pixels_at(scene, areas.rows, areas.columns)
+    usable &= (np.isfinite(stored) & (stored != scene.coding[:, 2])).all(axis=1)
+    stored, groups = stored[usable], areas.groups[usable]
+    X = Batch.of(stored, scene.coding).decoded() if scene.is_scaled else stored
+    samples = Samples(X, areas.parts.labels.take(groups).compacted(), scene.band_names, groups, label_name=areas.field)
+    result = Survey(scene, areas, samples, usable)
+    _explain(result)
+    warn_of_odd_values(scene, stored)
+    return result
+
+
+def _pixels_at(scene: Scene, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The stored values at some pixels, and which of them no mask hides. Only the windows that hold any are read."""
+    stored, shown = np.empty((len(rows), len(scene.bands)), scene.dtype), np.ones(len(rows), bool)
+    height, width = scene.window_shape()
+    cells, cell = np.unique(rows // height * scene.grid.width + columns // width, return_inverse=True)
+
+    def fetch(members: np.ndarray) -> None:
+        down, across = rows[members], columns[members]
+        top, left = int(down.min()), int(across.min())
+        tile = scene.read(Window(left, top, int(across.max()) - left + 1, int(down.max()) - top + 1))
+        stored[members] = tile.values[:, down - top, across - left].T
+        if tile.hidden is not None:
+            shown[members] = ~tile.hidden[down - top, across - left]
+
+    with scene.opened():
+        run_all(fetch, rows_by_class(cell, len(cells)))
+    return stored, shown
+
+
+def _explain(result: Survey) -> None:
+    areas, parts = result.areas, result.areas.parts
+    dropped, empty = int((~result.usable).sum()), result.empty_parts
+
+    def some(which: np.ndarray) -> str:
+        return f"{counted(int(which.sum()), areas.noun)} (feature {listing(np.unique(parts.features[which]), 6)})"
+
+    losses = []
+    if parts.outside.any():
+        losses.append(f"{some(parts.outside)} outside the image")
+    if empty.any():
+        remedy = "; --all-touched takes every pixel that a shape touches" if areas.noun == "polygon" else ""
+        losses.append(f"{some(empty)} with no pixel centre of its own{remedy}")
+    if dropped:
+        losses.append(f"{counted(dropped, 'pixel')} dropped as nodata or masked")
+    if areas.conflicts:
+        losses.append(
+            f"{counted(areas.conflicts, 'pixel')} left out as in conflict between classes, "
+            f"in {some(parts.conflicts > 0)}"
+        )
+    if not len(result.samples):
+        remedy = "check that both show the same place and declare the right coordinate system"
+        cause = "; ".join(losses) or "it has no label within the image"
+        raise DataError(
+            f"{areas.path} gives no usable pixel of {result.scene.name}: {cause}" + f"; {remedy}" * (not empty.any())
+        )
+    for loss in losses:
+        warn(f"{areas.path}: {loss}")
+    if parts.repaired.any():
+        note(f"{areas.path}: {some(parts.repaired)} invalid and repaired")
+    if lost := sorted(set(parts.labels.classes.tolist()) - set(result.samples.classes.tolist())):
+        warn(f"{areas.path}: no usable pixel is left of class {listing(lost)}, so it cannot be learnt or scored")

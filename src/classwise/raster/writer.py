@@ -1,0 +1,108 @@
+"""GeoTIFFs that take their names only once all of them are complete."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio.errors import RasterioError
+from rasterio.windows import Window
+
+from classwise.errors import DataError
+from classwise.outputs import PathLike, whole_file
+from classwise.raster.grid import Grid
+from classwise.raster.legend import Legend
+from classwise.raster.source import gdal_cause
+from classwise.threads import thread_count
+
+_SIDECARS = (".aux.xml", ".ovr", ".msk")
+
+
+class Layer:
+    """One output, written to a draft."""
+
+    def __init__(self, path: PathLike, draft: Path, **profile: Any) -> None:
+        self.path, self.draft = path, draft
+        with self._reporting():
+            self.dataset = rasterio.open(draft, "w", **profile)
+
+    def write(self, values: np.ndarray, window: Window) -> None:
+        with self._reporting():
+            self.dataset.write(values.reshape(-1, window.height, window.width), window=window)
+
+    def finish(self) -> None:
+        """Close the draft and check it, since GDAL only logs a failure to write its last tiles."""
+        with self._reporting():
+            self.dataset.close()
+            size = self.draft.stat().st_size
+            with rasterio.open(self.draft) as written:
+                for band in written.indexes:
+                    for (row, column), _ in written.block_windows(band):
+                        start, length = (
+                            written.get_tag_item(f"BLOCK_{key}_{column}_{row}", "TIFF", band)
+                            for key in ("OFFSET", "SIZE")
+                        )
+                        if not start or not 0 < int(length) <= size - int(start):
+                            raise RasterioError("a tile is missing")
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except RasterioError as error:
+            cause = gdal_cause(error).replace(self.draft.name, Path(self.path).name)
+            raise DataError(f"cannot write {self.path} ({cause}); check the space left on its disk") from error
+
+
+class Writer(ExitStack):
+    """Opens layers on a grid. Leaving the block without an error puts them all in place."""
+
+    def __init__(self, grid: Grid, window_rows: int) -> None:
+        super().__init__()
+        self._layers: list[Layer] = []
+        self._profile = {
+            "driver": "GTiff",
+            "width": grid.width,
+            "height": grid.height,
+            "crs": grid.crs,
+            "transform": None if grid.transform.is_identity else grid.transform,
+            "tiled": True,
+            "blockxsize": 256,
+            "blockysize": int(np.gcd(window_rows, 256)),
+            "interleave": "band",
+            "compress": "deflate",
+            "zlevel": 1,
+            "bigtiff": "if_safer",
+            "num_threads": thread_count(),
+        }
+
+    def map(self, path: PathLike, legend: Legend, tags: dict[str, str]) -> Layer:
+        self.enter_context(whole_file(f"{path}.aux.xml")).write_text(legend.sidecar(), encoding="utf-8")
+        layer = self._open(path, count=1, dtype=legend.dtype, nodata=legend.nodata)
+        layer.dataset.update_tags(**legend.tags(), **tags)
+        layer.dataset.set_band_description(1, "class")
+        if table := legend.colour_table():
+            layer.dataset.write_colormap(1, table)
+        return layer
+
+    def shares(self, path: PathLike, names: list[str]) -> Layer:
+        layer = self._open(path, count=len(names), dtype="float32", nodata=np.nan)
+        layer.dataset.descriptions = names
+        return layer
+
+    def finish(self) -> None:
+        for layer in self._layers:
+            layer.finish()
+
+    def _open(self, path: PathLike, **profile: Any) -> Layer:
+        def drop_stale_sidecars(error: Any, *_: Any) -> None:
+            for suffix in _SIDECARS if error is None else ():
+                Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+        self.push(drop_stale_sidecars)
+        layer = Layer(path, self.enter_context(whole_file(path)), **self._profile, **profile)
+        self.callback(layer.dataset.close)
+        self._layers.append(layer)
+        return layer

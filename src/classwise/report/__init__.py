@@ -1,0 +1,1 @@
+"""Text, JSON, LaTeX, CSV, HTML and figures, all drawn from one Report."""

@@ -1,0 +1,34 @@
+"""What a job found out."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from classwise.accuracy.measures import Scores
+from classwise.methods.model import Model
+
+if TYPE_CHECKING:
+    from classwise.raster.pipeline import Cover
+    from classwise.raster.scene import Scene
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """Each job fills the parts that it has. `print(report)` shows what its command prints."""
+
+    title: str
+    model: Model | None = None  # One that the job trained.
+    validation: Scores | None = None
+    scores: Scores | None = None  # On data that the user set apart.
+    cover: "Cover | None" = None
+    scene: "Scene | None" = None
+
+    def __str__(self) -> str:
+        from classwise.report.text import as_text
+
+        return as_text(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints. An undefined measure is None."""
+        from classwise.report.data import as_data
+
+        return as_data(self)

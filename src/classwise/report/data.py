@@ -1,0 +1,60 @@
+"""A report as plain data, for JSON."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from classwise.accuracy.measures import Scores, ratio
+from classwise.report.content import Report
+
+
+def as_data(report: Report) -> dict[str, Any]:
+    data: dict[str, Any] = {}
+    if model := report.model:
+        data |= {"method": model.method, "options": model.options, "classes": model.classes}
+        data |= {"training_samples": model.counts, "n_features": model.n_features, "features": model.feature_names}
+        data["notes"] = model.notes
+    if report.validation:
+        data["validation"] = _scores(report.validation)
+    if report.scores:
+        data |= {"verification": _scores(report.scores)} if report.model else _scores(report.scores)
+    if cover := report.cover:
+        count = len(cover.legend.classes)
+        data |= {"classes": cover.legend.classes, "map": cover.path, "pixel_values": cover.legend.values}
+        data |= {
+            "mapped_pixels": cover.pixels[:count],
+            "rejected_pixels": cover.pixels[-2],
+            "nodata_pixels": cover.pixels[-1],
+        }
+        data["mapped_ha"] = None if cover.hectares is None else cover.hectares[:count]
+    return plain(data)
+
+
+def _scores(scores: Scores) -> dict[str, Any]:
+    rows, confidence, correct = scores.calibration_sums
+    return {
+        "basis": scores.basis,
+        "n": scores.n,
+        "correct": scores.correct,
+        **scores.overall(),
+        "classes": scores.classes,
+        "confusion": scores.cells[:, :-1],
+        "confusion_shares": scores.agreement.row_shares[:, :-1],
+        "rejected": scores.cells[:, -1],
+        "skipped": scores.skipped,
+        "by_class": scores.by_class(),
+        "calibration": {"n": rows.astype(int), "confidence": ratio(confidence, rows), "accuracy": ratio(correct, rows)},
+        "not_assessable": scores.classes[list(scores.unassessable)],
+        "fold_accuracies": scores.fold_accuracies,
+    }
+
+
+def plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
