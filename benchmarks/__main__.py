@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.contest import HEADER, hold
 
-MODULES = ["scenes"]
+MODULES = ["scenes", "svm"]
 
 
 def main(wanted):

@@ -111,3 +111,15 @@ def same_labels(least=0.999):
         return f"{share:.2%} agree"
 
     return check
+
+
+def accuracy_check(rows, labels, least=0.0):
+    """For contests whose answers are fitted models: ours must be within 0.3 points of `least`, in per cent."""
+
+    def check(ours, peers):
+        models = {"ours": ours} | {name: model for name, model in peers.items() if hasattr(model, "score")}
+        scores = {name: 100 * model.score(rows, labels) for name, model in models.items()}
+        assert scores["ours"] >= least - 0.3, f"the accuracy is only {scores['ours']:.2f}%"
+        return ", ".join(f"{name} {score:.2f}%" for name, score in scores.items())
+
+    return check

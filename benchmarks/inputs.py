@@ -1,5 +1,7 @@
 """Benchmark inputs, made once from the reference data in CLASSWISE_SHARED (default: ../shared)."""
 
+import bz2
+import lzma
 import os
 import subprocess
 import sys
@@ -53,3 +55,31 @@ def blobs(rows, features, classes, seed=0, spread=2.0):
     mixing = np.eye(features) + random.standard_normal((features, features)) / (2 * features**0.5)
     random.shuffle(y)
     return (centres[y] + random.standard_normal((rows, features))) @ mixing, y
+
+
+TABLES = {
+    "usps": ("usps_gpml/usps_gpml_tr.txt.xz", "usps_gpml/usps_gpml_te.txt.xz"),
+    "satimage": ("satimage/satimage.train.xz", "satimage/satimage.test.xz"),
+    "letter": ("letter/letter.scale", "letter/letter.scale.t"),
+    "mnist": ("mnist/mnist.xz", "mnist/mnist.t.xz"),
+    "sector": ("sector/sector.scale.bz2", "sector/sector.t.scale.bz2"),
+    "r8": ("reuters_r8/r8.train.xz", "reuters_r8/r8.test.xz"),
+}
+
+
+def table_files(name):
+    """The training and the test file, unpacked so that every entrant can read them."""
+
+    def unpack(source):
+        content = {".xz": lzma.decompress, ".bz2": bz2.decompress}.get(source.suffix, bytes)
+        return made(f"{source.name}.libsvm", lambda path: path.write_bytes(content(source.read_bytes())))
+
+    return [unpack(SHARED / "data/tables" / file) for file in TABLES[name]]
+
+
+@cache
+def table(name):
+    """Training rows and labels, then test rows and labels."""
+    train, test = (cw.read_table(path) for path in table_files(name))
+    rows = test.widened(train.width, 1).X if test.width < train.width else test.X[:, : train.width]
+    return train.X, train.y, rows, test.y

@@ -19,5 +19,9 @@ from .methods.model import Model as Model
 from .report.content import Report as Report
 from .samples import Samples as Samples
 from .threads import use_threads as use_threads
+from .estimators import SVMClassifier as SVMClassifier
+from .jobs.inputs import read_table as read_table
+from .jobs.predicting import predict as predict
+from .jobs.converting import convert as convert
 
 __version__: str

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from classwise.errors import warn
 from classwise.methods import Euclidean, Gaussian, Mahalanobis, NaiveBayes, SpectralAngle
+from classwise.methods.svm import SVM
 from classwise.methods.method import Method
 from classwise.methods.model import Model, require_complete
 from classwise.names import positions_by_name
@@ -121,3 +122,30 @@ class NaiveBayesClassifier(Classifier, NaiveBayes):
 @dataclass(eq=False, repr=False)
 class SpectralAngleClassifier(Classifier, SpectralAngle):
     """The class mean at the smallest angle."""
+
+
+class _Weighted(Classifier):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:  # type: ignore[override]
+        """Train on weighted rows X with labels y. Any tuning keeps the rows of each of `groups` together."""
+        return self._fit(X, y, weights=sample_weight, groups=groups)
+
+
+@dataclass(eq=False, repr=False)
+class SVMClassifier(_Weighted, SVM):
+    """An ensemble of linear SVMs with calibrated probabilities.
+
+    `coef_` and `intercept_` apply to unscaled features. They have a row for each class against the rest, or for each
+    pair in the order (0, 1), (0, 2), ..., (1, 2), ..., positive for the first.
+    """
+
+    @property
+    def coef_(self) -> np.ndarray:
+        return self._machines.hyperplanes()[0]
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        return self._machines.hyperplanes()[1]
+
+    @property
+    def _machines(self) -> Any:
+        return self.model_.rule

@@ -49,6 +49,10 @@ def is_label_name(name: str) -> bool:
     return re.fullmatch(words, _squeezed(name)) is not None
 
 
+def is_group_name(name: str) -> bool:
+    return _squeezed(name) == "group"
+
+
 def is_id_name(name: str) -> bool:
     words = r"[fgo]?id|(object|sample|row|record|point|feature|polygon|patient)(id|no|number)|ogcfid|uu?id|index|idx|"
     return re.fullmatch(words + r"row(names?)?|unnamed\d*|indexlevel\d+|", _squeezed(name)) is not None
@@ -69,6 +73,7 @@ def chosen_column(
 def guessed_label_column(names: Sequence[str], plausible: Sequence[int], source: object) -> int:
     """The one column that is named like labels or, failing that, the one of the `plausible` that is not an id."""
     named = [at for at, name in enumerate(names) if is_label_name(name)]
+    named = [at for at in named if at in plausible] or named
     candidates = named or [at for at in plausible if not is_id_name(names[at])] or plausible
     if len(candidates) != 1:
         found = f"several columns could hold the classes: {listing((names[at] for at in candidates), 40)}"

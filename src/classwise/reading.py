@@ -10,13 +10,23 @@ from classwise.outputs import PathLike
 @dataclass(frozen=True)
 class Reading:
     field: str | None = None
+    by_position: bool = False
+
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    skip_rows: int | None = None
+    header: bool | None = None
+    drop: Sequence[str] = ()
+    drop_text: bool = False
+    group: str | None = None
+    index_base: int | None = None
 
     layer: str | None = None
     all_touched: bool = False
     block_size: int | None = None
 
     bands: Sequence[str | int] | None = None
-    by_position: bool = False
     nodata: float | None = None
     band_scale: float | Sequence[float] | None = None
     band_offset: float | Sequence[float] | None = None

@@ -30,7 +30,7 @@ def stacked(matrices: list[Matrix]) -> Matrix:
         return np.concatenate(matrices)
     from scipy import sparse
 
-    return sparse.vstack([sparse.csr_matrix(matrix) for matrix in matrices], format="csr")
+    return sparse.vstack([matrix if is_sparse(matrix) else sparse.csr_matrix(matrix) for matrix in matrices], format="csr")
 
 
 class Labels(NamedTuple):
@@ -49,15 +49,20 @@ class Labels(NamedTuple):
         return Labels(classes, codes.astype(np.int32))
 
     @staticmethod
-    def tidied(values: Any, source: object) -> "Labels":
-        """Labels as a file holds them: whole numbers become integers, blanks no label, and case and spaces are
-        ignored.
-        """
+    def blank(rows: int) -> "Labels":
+        return Labels(np.empty(0, int), np.full(rows, -1, np.int32))
+
+    @staticmethod
+    def read(values: Any, source: object) -> "Labels":
+        """From a column of a file, in which None and NaN are blanks."""
         values = np.asarray(values)
         if values.dtype.kind == "O":
             values = np.array(["" if value is None else str(value) for value in values], dtype=str)
-        raw = Labels.of(values)
-        return raw.renamed(_tidy(raw.classes, np.bincount(raw.codes), source))
+        return Labels.of(values).tidied(source)
+
+    def tidied(self, source: object) -> "Labels":
+        """Whole numbers become integers and blanks no label; case and spaces do not tell classes apart."""
+        return self.renamed(_tidy(self.classes, self.counts(), source))
 
     def renamed(self, names: list[Any]) -> "Labels":
         """With class k called names[k]. Classes of one name merge, and None leaves rows without a label."""
@@ -170,6 +175,10 @@ class Samples:
         return self.X.shape[1]
 
     @property
+    def nbytes(self) -> int:
+        return 12 * self.X.nnz if is_sparse(self.X) else self.X.nbytes
+
+    @property
     def classes(self) -> np.ndarray:
         return self.known_labels.classes
 
@@ -194,6 +203,30 @@ class Samples:
     def feature_name(self, position: int) -> str:
         return repr(self.feature_names[position]) if self.feature_names else f"feature {position + 1}"
 
+    def complete_rows(self) -> np.ndarray:
+        """Which rows have every feature."""
+        values = self.X.data if is_sparse(self.X) else self.X
+        complete = np.ones(len(self), bool)
+        if values.dtype.kind == "f" and not np.isfinite(values.sum()):
+            gaps = np.nonzero(~np.isfinite(values))[0]
+            complete[np.searchsorted(self.X.indptr, gaps, "right") - 1 if is_sparse(self.X) else gaps] = False
+        return complete
+
+    def widened(self, width: int, index_base: int) -> "Samples":
+        """With zeros for the features that other rows of a LIBSVM file turned out to have."""
+        before = self.index_base - index_base
+        if not before and width == self.width:
+            return self
+        if is_sparse(self.X):
+            X = type(self.X)((self.X.data, self.X.indices + before, self.X.indptr), (len(self), width))
+        elif width > 2 * self.width:
+            from scipy import sparse
+
+            return replace(self, X=sparse.csr_matrix(self.X)).widened(width, index_base)
+        else:
+            X = np.pad(self.X, ((0, 0), (before, width - self.width - before)))
+        return replace(self, X=X, index_base=index_base)
+
     def take(self, rows: Any) -> "Samples":
         per_row = {name: values[rows] for name in _PER_ROW if (values := getattr(self, name)) is not None}
         return replace(self, X=self.X[rows], labels=self.labels and self.labels.take(rows), **per_row)
@@ -201,14 +234,17 @@ class Samples:
     @staticmethod
     def joined(parts: list["Samples"]) -> "Samples":
         """One after the other. Labels that differ only in case or spaces become one class."""
+        base = min(part.index_base for part in parts)
+        width = max(part.width + part.index_base - base for part in parts)
+        parts = [part.widened(width, base) for part in parts]
         first = parts[0]
         if len(parts) == 1:
             return first
         labels = None
-        if all(part.labels for part in parts):
-            classes, codes = first.classes, []
+        if any(part.labels for part in parts):
+            classes, codes = np.empty(0, int), []
             for part in parts:
-                classes, part_codes = part.known_labels.among(classes)
+                classes, part_codes = (part.labels or Labels.blank(len(part))).among(classes)
                 codes.append(part_codes)
             labels = Labels(classes, np.concatenate(codes)).renamed(classes.tolist())
         columns = {name: [getattr(part, name) for part in parts] for name in _PER_ROW}

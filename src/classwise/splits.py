@@ -84,3 +84,31 @@ def tuning_splits(samples: Samples, folds: int, enough: int, seed: int = 0) -> l
         if sum(len(held) for _, held in splits) >= enough:
             break
     return splits
+
+
+class Reservoir:
+    """Of a stream of batches, the rows that `capped` would keep of them all."""
+
+    def __init__(self, cap: int, seed: int = 0) -> None:
+        self.cap, self.seed = cap, seed
+        self._parts: list[tuple[Samples, np.ndarray]] = []
+
+    def add(self, batch: Samples, first_row: int) -> None:
+        self._keep(batch, shuffle_keys(np.arange(first_row, first_row + len(batch)), self.seed))
+
+    def absorb(self, later: "Reservoir") -> None:
+        for part in later._parts:
+            self._keep(*part)
+
+    def samples(self) -> Samples:
+        if len(self._parts) > 1:
+            parts, keys = zip(*self._parts, strict=True)
+            self._parts = []
+            self._keep(Samples.joined(list(parts)), np.concatenate(keys))
+        return self._parts[0][0]
+
+    def _keep(self, batch: Samples, keys: np.ndarray) -> None:
+        rows = capped_rows(batch.known_labels, self.cap, keys)
+        self._parts.append((batch.take(rows), keys[rows]))
+        if sum(len(keys) for _, keys in self._parts) > 3 * len(self._parts[0][1]):
+            self.samples()

@@ -10,7 +10,7 @@ import numpy as np
 
 from classwise.accuracy.measures import Scores
 from classwise.kernels.batch import MISSING
-from classwise.methods.method import Method, MomentMethod, Summary, reserve_size
+from classwise.methods.method import Method, MomentMethod, Summary, RESERVE_ROWS
 from classwise.methods.model import Model
 from classwise.methods.moments import Moments
 from classwise.samples import Samples
@@ -50,7 +50,7 @@ def _fold_models(
 
     def reserve(train: np.ndarray) -> Samples:
         keys = shuffle_keys(np.arange(len(train)))
-        return samples.take(train[capped_rows(samples.known_labels.take(train), reserve_size(samples.width), keys)])
+        return samples.take(train[capped_rows(samples.known_labels.take(train), RESERVE_ROWS, keys)])
 
     classes = len(samples.classes)
     with serial_blas():

@@ -10,13 +10,15 @@ from classwise.cli import shared
 @shared.data
 @shared.areas()
 @shared.image
+@shared.table
 @shared.by_position
 @shared.job
 def command(**options: Any) -> Any:
     """Score a saved model on labelled data.
 
     \b
-    Example:
+    Examples:
+      classwise evaluate model.cw test.csv
       classwise evaluate model.cw scene.tif --labels check.gpkg
     """
     from classwise.jobs.training import evaluate

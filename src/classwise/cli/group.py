@@ -5,7 +5,7 @@ import click
 
 from classwise import __version__
 
-_COMMANDS = ["demo", "map", "train", "predict", "evaluate"]
+_COMMANDS = ["demo", "map", "train", "predict", "evaluate", "convert"]
 
 
 class _LazyGroup(click.Group):

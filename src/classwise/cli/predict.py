@@ -8,19 +8,23 @@ from classwise.cli import shared
 @click.command("predict")
 @shared.model
 @shared.data
-@shared.output("The map, a GeoTIFF.")
+@shared.output("The map, a GeoTIFF; or for a table, a CSV file or - for standard output.")
 @shared.map_outputs
 @shared.image
+@shared.field
+@shared.layer
+@shared.table
 @shared.by_position
 @shared.job
-def command(data: Any, **options: Any) -> Any:
-    """Classify an image with a saved model.
+def command(**options: Any) -> Any:
+    """Classify an image or a table with a saved model.
 
     \b
-    Example:
+    Examples:
+      classwise predict model.cw table.csv -o predicted.csv
       classwise predict model.cw scene.tif -o map.tif --confidence confidence.tif
     """
-    from classwise.jobs.mapping import classify_raster
+    from classwise.jobs.predicting import predict
 
     with shared.progress_bar() as progress:
-        return classify_raster(image=data, **options, progress=progress)
+        return predict(**options, progress=progress)

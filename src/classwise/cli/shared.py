@@ -56,7 +56,7 @@ data = click.argument("data", nargs=-1, required=True, type=FILE)
 model = click.argument("model", type=FILE)
 seed = click.option("--seed", type=click.IntRange(0), help="Seeds every random choice. [default 0]")
 field = click.option("--field", metavar="NAME", help="The column that holds the classes.")
-layer = click.option("--layer", metavar="NAME", help="The layer of the labels file.")
+layer = click.option("--layer", metavar="NAME", help="The layer of the labels file, or the sheet of a workbook.")
 mask = flags(
     click.option("--mask", type=FILE, help="Use only what lies in these polygons, or where this raster is not 0."),
     click.option(
@@ -77,16 +77,28 @@ image = flags(
     click.option("--band-offset", metavar="LIST", callback=commas(float), help="In place of the declared offset."),
     mask,
 )
+table = flags(
+    click.option("--separator", metavar="CHARACTER", help="Of a delimited file: a character, tab or space."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="Its decimal mark."),
+    click.option("--encoding", metavar="NAME", help="Its encoding, such as cp1251."),
+    click.option("--skip-rows", type=click.IntRange(0), metavar="N", help="Lines above its header or data."),
+    click.option("--header/--no-header", default=None, help="Whether it has a header."),
+    click.option("--drop", metavar="LIST", callback=commas(str), help="Columns to leave out, by name or by number from 1."),
+    click.option("--drop-text", is_flag=True, help="Leave out columns of text."),
+    click.option("--group", metavar="NAME", help="The column whose groups validation keeps whole. [default group]"),
+    click.option("--index-base", type=click.IntRange(0, 1), help="The first index of a LIBSVM file."),
+)
 by_position = click.option(
     "--by-position", is_flag=True, help="Match bands or columns to the model by order, not by name."
 )
-splitting = flags(
-    click.option("--folds", type=click.IntRange(0, 1000), help="Validation folds, or 0 for none."),
-    click.option("--block-size", type=click.IntRange(1), metavar="PIXELS", help="Hold out square blocks of this side."),
-    click.option(
-        "--max-per-class", type=click.IntRange(1), help="Train on a random sample of at most so many of each class."
-    ),
+capping = flags(
+    click.option("--max-per-class", type=click.IntRange(1), metavar="N", help="Use a random sample of at most so many of each class."),
     seed,
+)
+splitting = flags(
+    click.option("--folds", type=click.IntRange(0), metavar="N", help="Validation folds, or 0 for none. [default 5; to train on a table, 0]"),
+    click.option("--block-size", type=click.IntRange(1), metavar="PIXELS", help="Hold out square blocks of this side."),
+    capping,
 )
 training = flags(
     click.option(
@@ -97,7 +109,7 @@ training = flags(
     ),
     *_method_flags(),
     splitting,
-    click.option("--verify", type=FILE, help="Also score on these separate areas."),
+    click.option("--verify", type=FILE, help="Also score on these separate areas, or on this test table."),
 )
 map_outputs = flags(
     click.option("--probabilities", type=FILE, help="Also write the probability of each class."),
@@ -134,7 +146,7 @@ def job(function: Callable[..., Any]) -> Any:
             _import_pyogrio_alone()
         with use_threads(threads):
             report = function(
-                **{name: value for name, value in options.items() if value is not None and value is not False}
+                **{name: value for name, value in options.items() if value is not None}
             )
         if options.get("output") != "-" and (text := json.dumps(report.to_dict()) if as_json else str(report)):
             click.echo(text)

@@ -98,8 +98,9 @@ def _decoded(header: dict[str, Any], body: memoryview) -> Model:
         nonlocal body
         if kind in (int, float):
             return kind(value)
-        if "rule" in value:
-            rule = Rule.kinds[value["rule"]]
+        if issubclass(kind, Rule):
+            if not issubclass(rule := Rule.kinds[value["rule"]], kind):
+                raise ValueError
             return rule(**{item.name: build(value["fields"][item.name], item.type) for item in fields(rule)})
         if value["dtype"] not in _DTYPES or min(value["shape"], default=0) < 0:
             raise ValueError
@@ -109,7 +110,7 @@ def _decoded(header: dict[str, Any], body: memoryview) -> Model:
             raise ValueError
         return array.astype(array.dtype.newbyteorder("="))
 
-    counts, rule, profile = (build(header[name]) for name in ("counts", "rule", "profile"))
+    counts, rule, profile = build(header["counts"]), build(header["rule"], Rule), build(header["profile"])
     dtype = np.dtype(str(header["classes"]["dtype"]))
     classes = np.array(
         header["classes"]["values"], str if dtype.kind == "U" else dtype if dtype.itemsize <= 8 else None
@@ -125,6 +126,7 @@ def _decoded(header: dict[str, Any], body: memoryview) -> Model:
         None if names is None else tuple(map(str, names)),
         None if label is None else str(label),
         int(header["index_base"]),
+        dict(header["chosen"]),
         tuple(map(str, header["notes"])),
         profile,
     )

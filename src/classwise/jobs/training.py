@@ -1,18 +1,32 @@
 """Train a model, validate it, and score it on other data."""
 
+import operator
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
+from classwise.accuracy.measures import Scores
 from classwise.accuracy.validation import cross_validate, score_on
-from classwise.errors import DataError, OptionError, warn
+from classwise.errors import DataError, OptionError, listing, warn
 from classwise.formats.model_file import write_model
-from classwise.jobs.inputs import Labelled, read_labelled
+from classwise.jobs.inputs import (
+    Labelled,
+    held_by_row_or_group,
+    names_of,
+    read_labelled,
+    require_table,
+    table_batches,
+    usable_batches,
+)
 from classwise.jobs.models import as_model
-from classwise.methods import method_named
+from classwise.jobs.streaming import capped_stream, checked_classes, train_on_stream
+from classwise.methods import method_named, option_names
 from classwise.methods.method import Method
+from classwise.methods.model import Model
 from classwise.outputs import PathLike, Paths, as_paths, check_outputs
 from classwise.reading import Reading
 from classwise.report.content import Report
+from classwise.samples import Labels
 from classwise.splits import capped
 
 DEFAULT_FOLDS = 5
@@ -30,47 +44,80 @@ def train(
     seed: int = 0,
     **options: Any,
 ) -> Report:
-    """Train on an image under `labels`, validate on held-out areas, and write the model to `output` if given."""
+    """Train on tables, or on an image under `labels`, and write the model to `output` if given.
+
+    An image is validated on held-out areas unless `folds` is 0; a table only if `folds` is given.
+    """
     reading, method_options = Reading.split(options)
-    chosen = method_named(method, **method_options)
-    if folds is not None and (folds < 0 or folds == 1):
-        raise OptionError("--folds must be 2 or more, or 0 for no validation")
+    chosen = seeded_method(method, seed, **method_options)
+    folds = checked_folds(folds, DEFAULT_FOLDS if labels else 0)
     check_outputs([output], [*as_paths(data), labels, verify, reading.mask])
-    labelled = read_labelled(data, labels, reading)
-    if labelled.survey:
-        check_outputs([output], labelled.survey.scene.files)
-    if max_per_class:
-        labelled = labelled._replace(samples=capped(labelled.samples, max_per_class, seed))
-    report = _trained(chosen, labelled, DEFAULT_FOLDS if folds is None else folds, seed)
+    if labels or folds or max_per_class:
+        labelled = training_samples(data, labels, reading, max_per_class, seed)
+        check_outputs([output], labelled.survey.scene.files if labelled.survey else ())
+        report = _trained(chosen, labelled, folds, seed)
+    else:
+        model = train_on_stream(chosen, usable_batches(data, reading), data)
+        report = Report("Training", model, remarks=("For its accuracy, pass --folds 5, or run classwise evaluate on a test set.",) * (not verify))
+    assert report.model
     model = report.model
-    assert model
-    if verify:
-        verification = read_labelled(data, verify, replace(reading, by_position=True), model)
-        report = replace(report, scores=score_on(model, verification.samples, "verification areas"))
+    for text in model.notes:
+        warn(text)
+    if verify and labels:
+        report = replace(report, scores=scored(model, data, verify, replace(reading, by_position=True), "verification areas"))
+    elif verify:
+        report = replace(report, scores=scored(model, verify, None, reading, "test set"))
     if output:
         write_model(model, output)
     return report
 
 
+def seeded_method(name: str, seed: int, **options: Any) -> Method:
+    method = method_named(name, **options)
+    return method_named(name, **options, seed=seed) if "seed" in option_names(name) else method
+
+
+def checked_folds(folds: int | None, default: int) -> int:
+    if folds is not None and (folds < 0 or folds == 1):
+        raise OptionError("--folds must be 2 or more, or 0 for no validation")
+    return default if folds is None else folds
+
+
+def training_samples(data: Paths, labels: PathLike | None, reading: Reading, cap: int | None, seed: int) -> Labelled:
+    if cap and not labels:
+        labelled = held_by_row_or_group(capped_stream(usable_batches(data, reading), cap, seed))
+    else:
+        labelled = read_labelled(data, labels, reading)
+    checked_classes(labelled.samples, labels or data)
+    return labelled._replace(samples=capped(labelled.samples, cap, seed)) if cap else labelled
+
+
 def _trained(method: Method, labelled: Labelled, folds: int, seed: int) -> Report:
-    samples = labelled.samples
-    if len(samples.classes) < 2:
-        raise DataError(f"the training data has only the class {samples.classes[0]}; label at least two classes")
+    samples, survey = labelled.samples, labelled.survey
     model = method.train(samples)
-    for text in model.notes:
-        warn(text)
-    if labelled.survey:
+    if survey:
         from classwise.raster.radiometry import profile_of
 
         model = replace(model, profile=profile_of(samples.X))
     validation = cross_validate(method, samples, folds, labelled.unit, seed) if folds else None
-    return Report(
-        "Training", model, validation and validation.scores, scene=labelled.survey.scene if labelled.survey else None
-    )
+    return Report("Training", model, validation.scores if validation else None, scene=survey.scene if survey else None)
 
 
 def evaluate(model: Any, data: Paths, *, labels: PathLike | None = None, **options: Any) -> Report:
-    """Score a model on an image under `labels`."""
-    model = as_model(model)
-    labelled = read_labelled(data, labels, Reading(**options), model)
-    return Report("Evaluation", scores=score_on(model, labelled.samples, "test set"))
+    """Score a model on tables, in bounded memory, or on an image under `labels`."""
+    return Report("Evaluation", scores=scored(as_model(model), data, labels, Reading(**options), "test set"))
+
+
+def scored(model: Model, data: Paths, labels: PathLike | None, reading: Reading, basis: str) -> Scores:
+    if labels:
+        batches: Any = [read_labelled(data, labels, reading, model).samples]
+    else:
+        require_table(data)
+        batches = table_batches(data, reading, model, needs_labels=True)
+    parts = (score_on(model, replace(batch, labels=batch.labels or Labels.blank(len(batch))), basis) for batch in batches)
+    scores = reduce(operator.add, parts)
+    if not scores.n:
+        raise DataError(f"{names_of(data)} has no row with both a label and every feature; check --field")
+    if len(unknown := scores.classes[len(model.classes) :]):
+        warn(f"the model was not trained on class {listing(unknown)}, so those rows count as errors; it knows {listing(model.classes)}")
+    return scores

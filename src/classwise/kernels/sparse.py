@@ -22,6 +22,12 @@ class Sparse(NamedTuple):
             matrix.indptr.astype(np.uint64),
         )
 
+    @staticmethod
+    def of_dense(matrix: np.ndarray) -> "Sparse":
+        rows, columns = np.nonzero(matrix)
+        starts = np.searchsorted(rows, np.arange(len(matrix) + 1))
+        return Sparse(matrix[rows, columns].astype(np.float64), columns.astype(np.uint32), starts.astype(np.uint64))
+
     def rows(self, span: slice) -> "Sparse":
         """A span of rows, sharing this one's memory."""
         first, last = self.starts[span.start], self.starts[span.stop]
@@ -34,6 +40,22 @@ class Sparse(NamedTuple):
         out = np.zeros((len(self.starts) - 1, table.shape[1]))
         _add_product(self, table, out)
         return out
+
+    def times_sparse(self, other: "Sparse", width: int) -> np.ndarray:
+        """The dense product with a sparse (features, width) table."""
+        out = np.zeros((len(self.starts) - 1, width))
+        _add_sparse_product(self, other, out)
+        return out
+
+    def is_sound(self, rows: int, width: int) -> bool:
+        values, columns, starts = self
+        return (
+            (values.dtype, columns.dtype, starts.dtype) == (np.float64, np.uint32, np.uint64)
+            and starts.shape == (rows + 1,)
+            and starts[0] == 0
+            and values.shape == columns.shape == (starts[-1],)
+            and bool((starts[1:] >= starts[:-1]).all() and (columns < width).all())
+        )
 
     def densified(self, width: int) -> np.ndarray:
         out = np.zeros((len(self.starts) - 1, width))
@@ -56,3 +78,16 @@ def _densify(rows: Sparse, out: np.ndarray) -> None:
     for i in range(len(out)):
         for at in range(rows.starts[i], rows.starts[i + 1]):
             out[i, rows.columns[at]] = rows.values[at]
+
+
+@kernel
+def _add_sparse_product(rows: Sparse, table: Sparse, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        sums = out[i]
+        for at in range(rows.starts[i], rows.starts[i + 1]):
+            value, j = rows.values[at], rows.columns[at]
+            for other in range(table.starts[j], table.starts[j + 1]):
+                sums[table.columns[other]] += value * table.values[other]
+            if value - value != 0:
+                for k in range(len(sums)):
+                    sums[k] = np.nan

@@ -12,11 +12,12 @@ def _weight(weights: np.ndarray, row: int) -> float:
 
 
 @kernel
-def dense_sums(matrix: Strided, rows: np.ndarray, weights: np.ndarray, mean: np.ndarray, squares: np.ndarray) -> float:
-    """Set the mean and the centred squares, both given as zeros, and return the total weight.
+def dense_sums(matrix: Strided, rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> float:
+    """Set the rows of `out`, given as zeros, to the means, centred squares and largest magnitudes. Returns the weight.
 
     Sums are taken about the first row, so a constant feature gives exactly 0 and large values do not cancel.
     """
+    mean, squares, peaks = out[0], out[1], out[2]
     origin, whole = matrix.array[rows[0]], 0.0
     for row in rows:
         values, weight = matrix.array[row], _weight(weights, row)
@@ -25,6 +26,7 @@ def dense_sums(matrix: Strided, rows: np.ndarray, weights: np.ndarray, mean: np.
             step = np.float64(values[j]) - origin[j]
             mean[j] += weight * step
             squares[j] += weight * step * step
+            peaks[j] = max(peaks[j], abs(np.float64(values[j])))
     for j in range(len(mean)):
         squares[j] = max(squares[j] - mean[j] * mean[j] / whole, 0.0)
         mean[j] = origin[j] + mean[j] / whole
@@ -32,20 +34,19 @@ def dense_sums(matrix: Strided, rows: np.ndarray, weights: np.ndarray, mean: np.
 
 
 @kernel
-def sparse_sums(
-    matrix: Sparse, rows: np.ndarray, weights: np.ndarray, mean: np.ndarray, squares: np.ndarray, stored: np.ndarray
-) -> float:
-    """As `dense_sums`, in two passes. `stored` is zeroed scratch."""
-    whole = 0.0
+def sparse_sums(matrix: Sparse, rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> float:
+    """As `dense_sums`, in two passes."""
+    mean, squares, peaks, whole = out[0], out[1], out[2], 0.0
     for row in rows:
         weight = _weight(weights, row)
         whole += weight
         for at in range(matrix.starts[row], matrix.starts[row + 1]):
             mean[matrix.columns[at]] += weight * matrix.values[at]
-            stored[matrix.columns[at]] += weight
+            squares[matrix.columns[at]] += weight
+            peaks[matrix.columns[at]] = max(peaks[matrix.columns[at]], abs(matrix.values[at]))
     for j in range(len(mean)):
         mean[j] /= whole
-        squares[j] = (whole - stored[j]) * mean[j] ** 2
+        squares[j] = (whole - squares[j]) * mean[j] ** 2  # What the zeros add.
     for row in rows:
         weight = _weight(weights, row)
         for at in range(matrix.starts[row], matrix.starts[row + 1]):

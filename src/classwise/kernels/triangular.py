@@ -37,3 +37,18 @@ def _substitute(factor: np.ndarray, blocked: np.ndarray) -> None:
             if (i - first) & 1:
                 even = fma(get(block, i - 1), row[i - 1], even)
             put(block, i, (get(block, i) - (even + odd)) / row[i])
+
+
+@kernel
+def solve_in_place(factor: np.ndarray, x: np.ndarray) -> None:
+    """x = inv(factor @ factor.T) @ x."""
+    for i in range(len(x)):
+        row, rest = factor[i], x[i]
+        for j in range(i):
+            rest -= row[j] * x[j]
+        x[i] = rest / row[i]
+    for i in range(len(x) - 1, -1, -1):
+        row = factor[i]
+        x[i] = known = x[i] / row[i]
+        for j in range(i):
+            x[j] -= row[j] * known

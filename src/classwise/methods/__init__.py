@@ -7,6 +7,7 @@ from classwise.errors import OptionError, listing
 from classwise.methods.gaussian import Euclidean, Gaussian, Mahalanobis, NaiveBayes
 from classwise.methods.method import Method
 from classwise.methods.spectral_angle import SpectralAngle
+from classwise.methods.svm import SVM
 
 METHODS: dict[str, type[Method]] = {
     method.name: method
@@ -16,6 +17,7 @@ METHODS: dict[str, type[Method]] = {
         Gaussian,
         NaiveBayes,
         SpectralAngle,
+        SVM,
     )
 }
 

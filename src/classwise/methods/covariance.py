@@ -14,6 +14,7 @@ from classwise.kernels.sparse import Sparse
 from classwise.methods.method import Summary
 from classwise.methods.moments import Moments, diagonals
 from classwise.methods.score_rule import ScoreRule
+from classwise.methods.tuning import brier_losses
 from classwise.samples import Samples, dense, is_sparse
 from classwise.splits import capped, tuning_splits
 from classwise.threads import run_all
@@ -112,11 +113,7 @@ def _choose(reserve: Samples, full: bool, penalties: np.ndarray, shared: bool) -
         errors = [np.zeros(1)]
         for moments, held in folds:
             rule = ScoreRule.gaussian(moments.means, shrunk(moments, shrinkage, shared), penalties)
-            rows = Sparse.of(held.X) if is_sparse(held.X) and rule.takes_sparse else Batch.of(dense(held.X))
-            misfit = np.empty((len(held), len(reserve.classes)))
-            rule.decide(rows, np.empty(len(held), np.int32), misfit)
-            misfit[np.arange(len(held)), held.codes] -= 1
-            errors.append((misfit**2).sum(axis=1))
+            errors.append(brier_losses(rule, held))
         # Where the data cannot tell, as with well separated classes, a moderate amount is the safest.
         return round(np.concatenate(errors).mean(), 4), abs(np.log(shrinkage.amount / 0.2))
 

@@ -13,10 +13,13 @@ from classwise.samples import Samples
 from classwise.splits import capped
 from classwise.threads import serial_blas
 
+RESERVE_ROWS = 2000  # For each class.
+
 
 class Fit(NamedTuple):
     rule: Rule
     notes: tuple[str, ...] = ()
+    chosen: dict[str, Any] | None = None
 
 
 @dataclass(eq=False, repr=False)
@@ -45,13 +48,18 @@ class Method:
     def train(self, samples: Samples) -> Model:
         if not len(samples) or not samples.width:
             raise DataError(f"there is nothing to train on: {len(samples)} samples of {samples.width} features")
+        if samples.weights is not None:
+            weights = samples.weights.astype(np.float64)
+            if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+                raise DataError("sample weights must be finite, not negative, and not all zero")
+            samples = replace(samples, weights=weights).take(np.flatnonzero(weights))
         samples = replace(samples, labels=samples.known_labels.compacted())
         with serial_blas():
             return self.model(self.parsed().learn(samples), samples, samples.known_labels.counts())
 
     def model(self, fit: Fit, like: Samples, counts: np.ndarray) -> Model:
         known = like.width, like.feature_names, like.label_name, like.index_base
-        return Model(self.name, self.options(), like.classes, counts, fit.rule, *known, fit.notes)
+        return Model(self.name, self.options(), like.classes, counts, fit.rule, *known, fit.chosen or {}, fit.notes)
 
 
 class Summary(NamedTuple):
@@ -60,11 +68,6 @@ class Summary(NamedTuple):
     moments: Moments
     classes: np.ndarray
     reserve: Callable[[], Samples]  # A seeded sample of each class, for what moments cannot tell.
-
-
-def reserve_size(features: int) -> int:
-    """The most rows of a class that the reserve holds."""
-    return int(np.clip(3 * features, 500, 3000))
 
 
 @dataclass(eq=False, repr=False)
@@ -83,5 +86,5 @@ class MomentMethod(Method):
     def learn(self, samples: Samples) -> Fit:
         moments = Moments.of(samples, self.needs_covariances)
         return self.from_summary(
-            Summary(moments, samples.classes, lambda: capped(samples, reserve_size(samples.width)))
+            Summary(moments, samples.classes, lambda: capped(samples, RESERVE_ROWS))
         )

@@ -27,7 +27,7 @@ class Rule:
             Rule.kinds[kind] = cls
 
     def decide(self, rows: Any, codes: np.ndarray, probabilities: np.ndarray) -> None:
-        """Write the class code of each row of a Batch, or MISSING or REJECTED, and fill `probabilities` unless empty."""
+        """Write each row's class code, or MISSING or REJECTED, and fill `probabilities` unless it is empty."""
         raise NotImplementedError
 
     def is_sound(self, features: int, classes: int) -> bool:
@@ -74,6 +74,7 @@ class Model:
     feature_names: tuple[str, ...] | None = None
     label_name: str | None = None
     index_base: int = 1
+    chosen: dict[str, Any] = field(default_factory=dict)  # The settings that the fit chose from the data.
     notes: tuple[str, ...] = ()  # What the user should know about the fit.
     profile: np.ndarray = field(
         default_factory=lambda: np.empty((4, 0))

@@ -24,6 +24,7 @@ class Moments:
     counts: np.ndarray  # (classes,): the total weight
     means: np.ndarray  # (classes, features)
     scatters: np.ndarray  # (classes, features, features), or only the diagonals
+    peaks: np.ndarray  # (classes, features): the largest magnitudes
 
     @staticmethod
     def of(samples: Samples, full: bool, codes: np.ndarray | None = None) -> "Moments":
@@ -35,13 +36,13 @@ class Moments:
         by_class = rows_by_class(samples.codes if codes is None else codes, count)
         tasks = [(k, rows[span]) for k, rows in enumerate(by_class) for span in slices(len(rows), _TASK_ROWS)]
 
-        def summarise(task: tuple[int, np.ndarray]) -> tuple[float, np.ndarray, np.ndarray]:
-            weight, mean, squares = row_sums(matrix, samples.width, task[1], weights)
+        def summarise(task: tuple[int, np.ndarray]) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
+            weight, (mean, squares, peaks) = row_sums(matrix, samples.width, task[1], weights)
             if not full:
-                return weight, mean, squares
+                return weight, mean, squares, peaks
             varying, scatter = np.flatnonzero(squares), np.zeros((samples.width, samples.width))
             scatter[np.ix_(varying, varying)] = row_scatter(matrix, task[1], weights, mean, varying)
-            return weight, mean, scatter
+            return weight, mean, scatter, peaks
 
         for (k, _), part in zip(tasks, stream(summarise, tasks), strict=True):
             merged._absorb(k, *part)
@@ -51,14 +52,17 @@ class Moments:
 
     @staticmethod
     def empty(classes: int, features: int, full: bool) -> "Moments":
+        Moments.check_size(classes, features, full)
+        scatters = np.zeros((classes, features, features) if full else (classes, features))
+        return Moments(np.zeros(classes), np.zeros((classes, features)), scatters, np.zeros((classes, features)))
+
+    @staticmethod
+    def check_size(classes: int, features: int, full: bool) -> None:
         remedy = "use naive-bayes, svm or knn, or fewer features"
         if full and features > limits.COVARIANCE_FEATURES:
-            raise DataError(
-                f"full covariances suit at most {limits.COVARIANCE_FEATURES:,} features, not {features:,}; {remedy}"
-            )
-        shape = (classes, features, features) if full else (classes, features)
-        limits.require_memory(32.0 * np.prod(shape), f"the statistics of {classes:,} classes", remedy)
-        return Moments(np.zeros(classes), np.zeros((classes, features)), np.zeros(shape))
+            raise DataError(f"full covariances suit at most {limits.COVARIANCE_FEATURES:,} features, not {features:,}; {remedy}")
+        size = 32.0 * classes * features * (features + 2 if full else 3)
+        limits.require_memory(size, f"the statistics of {classes:,} classes of {features:,} features", remedy)
 
     @property
     def is_full(self) -> bool:
@@ -67,9 +71,6 @@ class Moments:
     @property
     def squares(self) -> np.ndarray:
         return diagonals(self.scatters)
-
-    def take(self, classes: Any) -> "Moments":
-        return Moments(self.counts[classes], self.means[classes], self.scatters[classes])
 
     def regrouped(self, into: Any, count: int) -> "Moments":
         """With set i merged into set into[i] of `count`, or dropped if that is negative."""
@@ -80,19 +81,26 @@ class Moments:
     def absorb(self, other: "Moments", into: Any) -> None:
         for source, k in enumerate(into):
             if k >= 0 and other.counts[source] > 0:
-                self._absorb(k, other.counts[source], other.means[source], other.scatters[source])
+                self._absorb(k, other.counts[source], other.means[source], other.scatters[source], other.peaks[source])
+
+    def padded(self, before: int, after: int) -> "Moments":
+        """With features of zeros added."""
+        pad = [(0, 0), (before, after), (before, after)]
+        Moments.check_size(len(self.counts), self.means.shape[1] + before + after, self.is_full)
+        return Moments(self.counts, *(np.pad(array, pad[: array.ndim]) for array in (self.means, self.scatters, self.peaks)))
 
     def overall(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the standard deviation (divisor n) of each feature over all classes."""
-        whole = Moments(self.counts, self.means, self.squares).regrouped([0] * len(self.counts), 1)
+        whole = Moments(self.counts, self.means, self.squares, self.peaks).regrouped([0] * len(self.counts), 1)
         return whole.means[0], np.sqrt(whole.scatters[0] / whole.counts[0])
 
-    def _absorb(self, k: int, count: float, mean: np.ndarray, scatter: np.ndarray) -> None:
+    def _absorb(self, k: int, count: float, mean: np.ndarray, scatter: np.ndarray, peaks: np.ndarray) -> None:
         """Chan, Golub and LeVeque's pairwise update."""
         before, step = self.counts[k], mean - self.means[k]
         self.counts[k] += count
         self.means[k] += step * (count / self.counts[k])
         self.scatters[k] += scatter
+        np.maximum(self.peaks[k], peaks, out=self.peaks[k])
         if before:
             step *= np.sqrt(before * count / self.counts[k])
             self.scatters[k] += np.outer(step, step) if self.is_full else step * step
@@ -109,14 +117,10 @@ def kernel_matrix(X: Matrix) -> Sparse | Strided:
     return Strided(X if X.dtype in NATIVE_DTYPES else X.astype(np.float64))
 
 
-def row_sums(
-    matrix: Sparse | Strided, width: int, rows: np.ndarray, weights: np.ndarray
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """The total weight, the mean and the centred squares of some rows."""
-    mean, squares = np.zeros(width), np.zeros(width)
-    if isinstance(matrix, Sparse):
-        return sums.sparse_sums(matrix, rows, weights, mean, squares, np.zeros(width)), mean, squares
-    return sums.dense_sums(matrix, rows, weights, mean, squares), mean, squares
+def row_sums(matrix: Sparse | Strided, width: int, rows: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
+    """The total weight of some rows; and their means, centred squares and largest magnitudes."""
+    out = np.zeros((3, width))
+    return (sums.sparse_sums if isinstance(matrix, Sparse) else sums.dense_sums)(matrix, rows, weights, out), out
 
 
 def deviations(

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from classwise.errors import OptionError, listing
-from classwise.samples import Labels
+from classwise.samples import Labels, Samples
 
 Parser = Callable[[Any], Any]
 PerClass = str | Mapping[Any, float] | list[float] | np.ndarray | None
@@ -115,3 +115,32 @@ def rejection_limit(share: float | None, features: int) -> float:
     from scipy.special import chdtri
 
     return float(chdtri(features, share))
+
+
+def class_weight_option() -> Any:
+    text = "Weigh classes by inverse frequency: balanced (mean weight 1), inverse (1 / share), or as in forest=2,water=1."
+    return option(None, per_class("balanced", "inverse", "none"), "WEIGHTS", text)
+
+
+def class_weights(given: Any, classes: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    if given in (None, "none"):
+        return np.ones(len(classes))
+    if given in ("balanced", "inverse"):
+        return counts.sum() / counts / (len(classes) if given == "balanced" else 1)
+    return class_values(given, classes, "class weights", default=1)
+
+
+def row_weights(samples: Samples, class_weight: Any) -> np.ndarray:
+    """Each row's own weight times that of its class."""
+    own = np.ones(len(samples)) if samples.weights is None else samples.weights
+    return own * class_weights(class_weight, samples.classes, np.bincount(samples.codes, own))[samples.codes]
+
+
+def seed_option() -> Any:
+    return option(0, number(0, 2**32 - 1, whole=True), "N", "Seeds every random choice.")
+
+
+def scale_option(default: str) -> Any:
+    text = "Divide each feature by its largest magnitude (max-abs), standardise it (standard), or neither (none)."
+    choose = one_of("max-abs", "standard", "none")
+    return option(default, lambda value: choose("max-abs" if value == "maxabs" else value), "HOW", text)

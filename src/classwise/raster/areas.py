@@ -50,7 +50,7 @@ def _drawn(path: str, reading: Reading, grid: Grid) -> Areas:
 
     features = read_features(path, reading.layer, grid)
     field = features.label_column(reading.field)
-    labels = Labels.tidied(features.columns[field], f"{path}, column {field!r},")
+    labels = Labels.read(features.columns[field], f"{path}, column {field!r},")
     shapes, owners, repaired = simple_parts(features.shapes)
     if len(blank := np.unique(owners[labels.codes[owners] < 0])):
         raise DataError(
@@ -112,7 +112,7 @@ def _painted(path: str, grid: Grid) -> Areas:
         places, values = _sorted_by_place(run_all(labelled, grid.windows(512, 8192)), 2)
     finally:
         source.close()
-    labels = Labels.tidied(values, path)
+    labels = Labels.read(values, path)
     groups = np.empty(len(places), np.int64)
     number_patches(places, labels.codes, grid.width, groups)
     firsts = np.unique(groups, return_index=True)[1]

@@ -20,6 +20,8 @@ class Report:
     validation: Scores | None = None
     scores: Scores | None = None  # On data that the user set apart.
     cover: "Cover | None" = None
+    predicted: dict[str, int] | None = None  # Rows of a table in each class.
+    remarks: tuple[str, ...] = ()
     scene: "Scene | None" = None
 
     def __str__(self) -> str:

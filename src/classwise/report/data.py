@@ -14,7 +14,7 @@ def as_data(report: Report) -> dict[str, Any]:
     if model := report.model:
         data |= {"method": model.method, "options": model.options, "classes": model.classes}
         data |= {"training_samples": model.counts, "n_features": model.n_features, "features": model.feature_names}
-        data["notes"] = model.notes
+        data |= {"chosen": model.chosen, "notes": model.notes}
     if report.validation:
         data["validation"] = _scores(report.validation)
     if report.scores:
@@ -28,6 +28,10 @@ def as_data(report: Report) -> dict[str, Any]:
             "nodata_pixels": cover.pixels[-1],
         }
         data["mapped_ha"] = None if cover.hectares is None else cover.hectares[:count]
+    if report.predicted is not None:
+        data["predicted"] = report.predicted
+    if report.remarks:
+        data["remarks"] = report.remarks
     return plain(data)
 
 

@@ -78,6 +78,8 @@ def tables(report: Report, whole: bool = False) -> Iterator[Table]:
         yield from _accuracy(scores, whole)
     if report.cover:
         yield _cover(report.cover)
+    if report.predicted:
+        yield Table.of("predicted", "Predicted", [("Class", TEXT, report.predicted), ("Rows", COUNT, report.predicted.values())])
 
 
 def _training(model: Model) -> Table:
@@ -85,7 +87,8 @@ def _training(model: Model) -> Table:
         f"Training: {model.method}, "
         f"{counted(int(model.counts.sum()), 'sample')} of {counted(model.n_features, 'feature')}"
     )
-    return Table.of("training", title, [("Class", TEXT, model.classes), ("Samples", COUNT, model.counts)])
+    notes = [f"Chosen from the data: {name} {value}." for name, value in model.chosen.items()]
+    return Table.of("training", title, [("Class", TEXT, model.classes), ("Samples", COUNT, model.counts)], notes)
 
 
 def _accuracy(scores: Scores, whole: bool) -> Iterator[Table]:

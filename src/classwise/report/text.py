@@ -9,7 +9,7 @@ _WIDEST = 120
 
 
 def as_text(report: Report) -> str:
-    return "\n\n".join(map(table_text, tables(report)))
+    return "\n\n".join([*map(table_text, tables(report)), *map(printable, report.remarks)])
 
 
 def table_text(table: Table) -> str:

@@ -1,0 +1,90 @@
+"""Tables in any format, told apart by their content. Polars is imported only for the formats that need it."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from classwise import limits
+from classwise.errors import DataError, OptionError
+from classwise.formats.streams import Input, open_input, open_output, plain_suffix
+from classwise.formats.tables import libsvm
+from classwise.formats.tables.text import Text
+from classwise.methods.model import Model
+from classwise.outputs import PathLike
+from classwise.reading import Reading
+from classwise.samples import Samples, is_sparse
+
+_DELIMITED = (".csv", ".tsv")
+_SUFFIXES = (*_DELIMITED, *libsvm.SUFFIXES, ".parquet", ".arff", ".npz", ".xlsx", ".xls", ".ods")
+
+
+def is_surely_table(path: PathLike) -> bool:
+    """Whether a file is a table, as far as can be told without loading GDAL to ask."""
+    if path == "-" or plain_suffix(path) in _SUFFIXES or Path(path).is_fifo():
+        return True
+    if not Path(path).is_file():
+        return False
+    with open_input(path) as source:
+        return b"\0" not in source.head and libsvm.looks_like_libsvm(source.head.decode("latin-1").splitlines())
+
+
+def read_batches(path: PathLike, reading: Reading, model: Model | None = None, needs_labels: bool = True) -> Iterator[Samples]:
+    """The rows of a table a batch at a time, with the features of `model` in its order if one is given."""
+    with open_input(path) as source:
+        rows = 0
+        for batch in _batches(source, reading, model, needs_labels):
+            rows += len(batch)
+            if len(batch):
+                yield batch
+        if not rows:
+            raise DataError(f"{source.name} has no rows of data")
+
+
+def _batches(source: Input, reading: Reading, model: Model | None, needs_labels: bool) -> Iterator[Samples]:
+    suffix, text = plain_suffix(source.path), None
+    if not source.head.startswith((b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        text = Text(source, reading.encoding)
+        if suffix in libsvm.SUFFIXES or (suffix not in _DELIMITED and not reading.separator and libsvm.looks_like_libsvm(text.lines)):
+            yield from libsvm.read_libsvm(text, reading, model)
+            return
+
+    from classwise.formats.tables import columns, frames, npz
+
+    if text:
+        heading, parts = (frames.arff_frames if frames.looks_like_arff(text.lines) else frames.delimited_frames)(text, reading)
+    elif source.head.startswith(b"PAR1"):
+        heading, parts = frames.parquet_frames(source)
+    else:
+        content = source.read_all()
+        if content.startswith(b"PK") and any(name.endswith(".npy") for name in frames.checked_archive(content, source.name)):
+            yield npz.read_npz(content, source.name, reading, model)
+            return
+        heading, parts = frames.workbook_frames(content, source.name, reading)
+    plan = None
+    for frame, locate in parts:
+        if frame.height:
+            plan = plan or columns.plan_columns(heading, frame, reading, model, needs_labels)
+            yield plan.samples(frame, locate)
+
+
+def table_writer(path: PathLike) -> Any:
+    """The function that writes samples in the format that a name asks for."""
+    from classwise.formats.tables import npz, writing
+
+    suffix = ".csv" if path == "-" else plain_suffix(path)
+    writers: dict[str, Any] = {
+        **dict.fromkeys(_DELIMITED, partial(writing.write_delimited, suffix=suffix)),
+        **dict.fromkeys((*libsvm.SUFFIXES, ".txt"), libsvm.write_libsvm),
+        ".parquet": writing.write_parquet,
+        ".arff": writing.write_arff,
+        ".npz": npz.write_npz,
+    }
+    if suffix not in writers:
+        raise OptionError(f"{path}: the name must say the format; end it in one of {', '.join(writers)}")
+
+    def write(samples: Samples) -> None:
+        with open_output(path) as file:
+            writers[suffix](samples, file)
+
+    return write

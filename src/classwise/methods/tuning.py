@@ -1,0 +1,23 @@
+"""Choosing a setting on held-out rows."""
+
+import numpy as np
+
+from classwise.kernels.batch import Batch
+from classwise.kernels.sparse import Sparse
+from classwise.methods.model import Rule
+from classwise.samples import Samples, dense, is_sparse
+from classwise.threads import run_all, slices
+
+
+def brier_losses(rule: Rule, held: Samples) -> np.ndarray:
+    """Each row's squared distance between its probabilities and the truth: a smooth stand-in for the error rate."""
+    misfit = np.empty((len(held), len(held.classes)))
+
+    def decide(span: slice) -> None:
+        X = held.X[span]
+        rows = Sparse.of(X) if is_sparse(X) and rule.takes_sparse else Batch.of(dense(X))
+        rule.decide(rows, np.empty(X.shape[0], np.int32), misfit[span])
+
+    run_all(decide, slices(len(held), max(rule.chunk_rows, 512)))
+    misfit[np.arange(len(held)), held.codes] -= 1
+    return (misfit**2).sum(axis=1)
