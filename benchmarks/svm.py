@@ -36,7 +36,13 @@ def svm_fit():
     ours = cw.SVMClassifier(loss="least-squares")
     yield Contest("Least-squares SVM fit, MNIST", lambda: ours.fit(X, y), linear | ridge, 6, accuracy_check(*test))
     paired = {"one-vs-one LinearSVC": lambda: OneVsOneClassifier(LinearSVC(), n_jobs=-1).fit(scaled, y) and None}
-    yield Contest("Squared-hinge SVM fit, MNIST", lambda: cw.SVMClassifier().fit(X, y), linear | paired, 3, accuracy_check(*test, 94.2))
+    yield Contest(
+        "Squared-hinge SVM fit, MNIST",
+        lambda: cw.SVMClassifier().fit(X, y),
+        linear | paired,
+        3,
+        accuracy_check(*test, 94.2),
+    )
 
 
 def sparse_svm_fit():
@@ -45,14 +51,21 @@ def sparse_svm_fit():
     peers = {"LIBLINEAR multicore -s 1": liblinear(X, y, 1), "LinearSVC": lambda: LinearSVC(tol=0.1).fit(X, y)}
     yield Contest("SVM fit, 1vr, unscaled, sector", lambda: ours.fit(X, y), peers, 2, accuracy_check(*test, 94.1))
     train, _ = table_files("sector")
-    yield Contest("SVM train, 1v1, 105 classes x 55,197 features", f"classwise train {train} --method svm -o {WORK}/m.cw", {}, repeats=1)
+    yield Contest(
+        "SVM train, 1v1, 105 classes x 55,197 features",
+        f"classwise train {train} --method svm -o {WORK}/m.cw",
+        {},
+        repeats=1,
+    )
 
 
 def svm_predict():
     X, y, rows, _ = table("letter")
     ours, theirs = cw.SVMClassifier().fit(X, y), SVC(kernel="linear", probability=True).fit(X, y)
     peers = {"SVC": lambda: theirs.predict_proba(rows).argmax(axis=1)}
-    yield Contest("SVM probabilities, letter", lambda: ours.predict_proba(rows).argmax(axis=1), peers, 10, same_labels(0.9))
+    yield Contest(
+        "SVM probabilities, letter", lambda: ours.predict_proba(rows).argmax(axis=1), peers, 10, same_labels(0.9)
+    )
     X, y, pixels = scene_pixels(4_000_000)
     ours, theirs = cw.SVMClassifier().fit(X, y), OneVsOneClassifier(LinearSVC()).fit(X, y)
     peers = {"one-vs-one LinearSVC, labels only": lambda: theirs.predict(pixels)}
@@ -66,18 +79,27 @@ def nafla_commands():
 
     train, test = table_files("usps")
     ours = f"learn2classify {train} {WORK}/m.cw && classify {test} {WORK}/m.cw {WORK}/results"
-    theirs = f"svm-train -q -t 0 -b 1 {train} {WORK}/peer.model && svm-predict -b 1 {test} {WORK}/peer.model {WORK}/peer.out"
+    theirs = (
+        f"svm-train -q -t 0 -b 1 {train} {WORK}/peer.model && svm-predict -b 1 {test} {WORK}/peer.model {WORK}/peer.out"
+    )
 
     def correct(*_):
         return re.match(r"\d+ out of \d+", (WORK / "results").read_text())[0]
 
-    yield Contest("learn2classify then classify, USPS", ours, installed({"svm-train and svm-predict": theirs}), 2, correct)
+    yield Contest(
+        "learn2classify then classify, USPS", ours, installed({"svm-train and svm-predict": theirs}), 2, correct
+    )
 
     for rows in (122_397, 1_223_970):
         X, y = blobs(rows, 27, 5)
-        train = made(f"tones{rows}.libsvm", lambda path, X=X, y=y: dump_svmlight_file(X.round(5), y + 1, str(path), zero_based=False))
+        train = made(
+            f"tones{rows}.libsvm",
+            lambda path, X=X, y=y: dump_svmlight_file(X.round(5), y + 1, str(path), zero_based=False),
+        )
         peers = installed({"liblinear-train -s 2": f"liblinear-train -q -s 2 {train} {WORK}/peer.model"})
-        yield Contest(f"learn2classify, simulated {rows:,} x 27, 5 classes", f"learn2classify {train} {WORK}/m.cw", peers)
+        yield Contest(
+            f"learn2classify, simulated {rows:,} x 27, 5 classes", f"learn2classify {train} {WORK}/m.cw", peers
+        )
 
 
 def read_libsvm():
@@ -88,7 +110,13 @@ def read_libsvm():
     for name in ("mnist", "usps", "sector"):
         path = table_files(name)[0]
         peers = {"load_svmlight_file": lambda path=path: load_svmlight_file(path)}
-        yield Contest(f"Read LIBSVM, {name}, {path.stat().st_size / 1e6:.0f} MB", lambda path=path: cw.read_table(path), peers, 10, equal)
+        yield Contest(
+            f"Read LIBSVM, {name}, {path.stat().st_size / 1e6:.0f} MB",
+            lambda path=path: cw.read_table(path),
+            peers,
+            10,
+            equal,
+        )
 
 
 TARGETS = [svm_fit, sparse_svm_fit, svm_predict, nafla_commands, read_libsvm]

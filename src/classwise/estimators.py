@@ -10,9 +10,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from classwise.errors import warn
 from classwise.methods import Euclidean, Gaussian, Mahalanobis, NaiveBayes, SpectralAngle
-from classwise.methods.svm import SVM
 from classwise.methods.method import Method
 from classwise.methods.model import Model, require_complete
+from classwise.methods.svm import SVM
 from classwise.names import positions_by_name
 from classwise.samples import Matrix, Samples, is_sparse
 from classwise.threads import use_threads

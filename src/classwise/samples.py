@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from classwise import limits
-from classwise.errors import DataError, listing, warn
+from classwise.errors import DataError, listing, note, warn
 
 Matrix = Any  # A 2-D NumPy array or a SciPy CSR matrix.
 
@@ -30,7 +30,9 @@ def stacked(matrices: list[Matrix]) -> Matrix:
         return np.concatenate(matrices)
     from scipy import sparse
 
-    return sparse.vstack([matrix if is_sparse(matrix) else sparse.csr_matrix(matrix) for matrix in matrices], format="csr")
+    return sparse.vstack(
+        [matrix if is_sparse(matrix) else sparse.csr_matrix(matrix) for matrix in matrices], format="csr"
+    )
 
 
 class Labels(NamedTuple):
@@ -70,6 +72,13 @@ class Labels(NamedTuple):
         position = {name: code for code, name in enumerate(classes)}
         recode = np.array([position.get(name, -1) for name in [*names, None]], np.int32)
         return Labels(np.array(classes), recode[self.codes])
+
+    def numbered(self, form: str) -> "Labels":
+        """For a file format that takes only numbers: text classes become 1 to K, and the user is told which is which."""
+        if self.classes.dtype.kind != "U":
+            return self
+        note(f"{form} labels are numbers: {', '.join(f'{at} = {name}' for at, name in enumerate(self.classes, 1))}")
+        return Labels(np.arange(1, len(self.classes) + 1), self.codes)
 
     def take(self, rows: Any) -> "Labels":
         return Labels(self.classes, self.codes[rows])
@@ -207,7 +216,7 @@ class Samples:
         """Which rows have every feature."""
         values = self.X.data if is_sparse(self.X) else self.X
         complete = np.ones(len(self), bool)
-        if values.dtype.kind == "f" and not np.isfinite(values.sum()):
+        if values.dtype.kind == "f" and not np.isfinite(values).all():
             gaps = np.nonzero(~np.isfinite(values))[0]
             complete[np.searchsorted(self.X.indptr, gaps, "right") - 1 if is_sparse(self.X) else gaps] = False
         return complete

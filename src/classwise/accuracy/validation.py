@@ -10,7 +10,7 @@ import numpy as np
 
 from classwise.accuracy.measures import Scores
 from classwise.kernels.batch import MISSING
-from classwise.methods.method import Method, MomentMethod, Summary, RESERVE_ROWS
+from classwise.methods.method import RESERVE_ROWS, Method, MomentMethod, Summary
 from classwise.methods.model import Model
 from classwise.methods.moments import Moments
 from classwise.samples import Samples

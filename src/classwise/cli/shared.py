@@ -83,7 +83,9 @@ table = flags(
     click.option("--encoding", metavar="NAME", help="Its encoding, such as cp1251."),
     click.option("--skip-rows", type=click.IntRange(0), metavar="N", help="Lines above its header or data."),
     click.option("--header/--no-header", default=None, help="Whether it has a header."),
-    click.option("--drop", metavar="LIST", callback=commas(str), help="Columns to leave out, by name or by number from 1."),
+    click.option(
+        "--drop", metavar="LIST", callback=commas(str), help="Columns to leave out, by name or by number from 1."
+    ),
     click.option("--drop-text", is_flag=True, help="Leave out columns of text."),
     click.option("--group", metavar="NAME", help="The column whose groups validation keeps whole. [default group]"),
     click.option("--index-base", type=click.IntRange(0, 1), help="The first index of a LIBSVM file."),
@@ -92,11 +94,21 @@ by_position = click.option(
     "--by-position", is_flag=True, help="Match bands or columns to the model by order, not by name."
 )
 capping = flags(
-    click.option("--max-per-class", type=click.IntRange(1), metavar="N", help="Use a random sample of at most so many of each class."),
+    click.option(
+        "--max-per-class",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Use a random sample of at most so many of each class.",
+    ),
     seed,
 )
 splitting = flags(
-    click.option("--folds", type=click.IntRange(0), metavar="N", help="Validation folds, or 0 for none. [default 5; to train on a table, 0]"),
+    click.option(
+        "--folds",
+        type=click.IntRange(0),
+        metavar="N",
+        help="Validation folds, or 0 for none. [default 5; to train on a table, 0]",
+    ),
     click.option("--block-size", type=click.IntRange(1), metavar="PIXELS", help="Hold out square blocks of this side."),
     capping,
 )
@@ -145,9 +157,7 @@ def job(function: Callable[..., Any]) -> Any:
         if options.get("labels"):
             _import_pyogrio_alone()
         with use_threads(threads):
-            report = function(
-                **{name: value for name, value in options.items() if value is not None}
-            )
+            report = function(**{name: value for name, value in options.items() if value is not None})
         if options.get("output") != "-" and (text := json.dumps(report.to_dict()) if as_json else str(report)):
             click.echo(text)
 

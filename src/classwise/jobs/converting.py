@@ -1,6 +1,5 @@
 """From one table format to another, and from the pixels under areas to a table."""
 
-from dataclasses import replace
 from typing import Any
 
 from classwise.errors import counted
@@ -13,7 +12,13 @@ from classwise.splits import capped
 
 
 def convert(
-    data: Paths, output: PathLike, *, labels: PathLike | None = None, max_per_class: int | None = None, seed: int = 0, **options: Any
+    data: Paths,
+    output: PathLike,
+    *,
+    labels: PathLike | None = None,
+    max_per_class: int | None = None,
+    seed: int = 0,
+    **options: Any,
 ) -> Report:
     """Write tables, or the pixels of an image under `labels`, in the format that the name of `output` asks for."""
     reading, write = Reading(**options), table_writer(output)
@@ -26,4 +31,7 @@ def convert(
         samples = joined_tables(data, reading, None, needs_labels=False)
     samples = capped(samples, max_per_class, seed) if max_per_class else samples
     write(samples)
-    return Report("Conversion", remarks=(f"Wrote {counted(len(samples), 'row')} of {counted(samples.width, 'feature')} to {output}.",))
+    return Report(
+        "Conversion",
+        remarks=(f"Wrote {counted(len(samples), 'row')} of {counted(samples.width, 'feature')} to {output}.",),
+    )

@@ -89,7 +89,9 @@ def usable_batches(data: Paths, reading: Reading, model: Model | None = None) ->
     counts = {"with a missing value": incomplete, "without a label": unlabelled}
     losses = " and ".join(f"{counted(count, 'row')} {cause}" for cause, count in counts.items() if count)
     if not kept:
-        raise DataError(f"{names_of(data)} has only {losses}; check --field, and --drop any column that is mostly empty")
+        raise DataError(
+            f"{names_of(data)} has only {losses}; check --field, and --drop any column that is mostly empty"
+        )
     if losses:
         warn(f"{names_of(data)}: {losses} left out")
 
@@ -128,7 +130,9 @@ def _aligned(batch: Samples, first: Samples, source: str) -> Samples:
         order = positions_by_name(first.feature_names, batch.feature_names, source)
         return replace(batch, X=batch.X[:, order], feature_names=first.feature_names)
     if batch.width != first.width and (batch.label_name or first.label_name):  # Only LIBSVM rows may leave out zeros.
-        raise DataError(f"{source} has {batch.width} features, but the first table has {first.width}; give tables that match")
+        raise DataError(
+            f"{source} has {batch.width} features, but the first table has {first.width}; give tables that match"
+        )
     return batch
 
 
@@ -137,5 +141,7 @@ def _survey(image: Paths, labels: PathLike, reading: Reading, model: Model | Non
     from classwise.raster.survey import survey
 
     if str(as_paths(image)[0]).lower().endswith((".csv", ".tsv", ".parquet", ".libsvm")):
-        raise OptionError(f"{as_paths(image)[0]} is a table, which holds its own labels; name their column with --field, not --labels")
+        raise OptionError(
+            f"{as_paths(image)[0]} is a table, which holds its own labels; name their column with --field, not --labels"
+        )
     return survey(open_scene(image, reading, model.features if model else None), labels, reading)

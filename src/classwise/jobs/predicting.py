@@ -17,7 +17,9 @@ from classwise.report.content import Report
 from classwise.samples import Labels
 
 
-def predict(model: Any, data: Paths, output: PathLike, *, progress: Callable[[int, int], None] | None = None, **options: Any) -> Report:
+def predict(
+    model: Any, data: Paths, output: PathLike, *, progress: Callable[[int, int], None] | None = None, **options: Any
+) -> Report:
     """Write the map of an image, as `classify_raster` does, or a CSV file with a row for each row of tables."""
     if is_image(data):
         from classwise.jobs.mapping import classify_raster
@@ -27,7 +29,12 @@ def predict(model: Any, data: Paths, output: PathLike, *, progress: Callable[[in
 
 
 def _predict_table(
-    held: Any, data: Paths, output: PathLike, probabilities: PathLike | None = None, confidence: PathLike | None = None, **options: Any
+    held: Any,
+    data: Paths,
+    output: PathLike,
+    probabilities: PathLike | None = None,
+    confidence: PathLike | None = None,
+    **options: Any,
 ) -> Report:
     import polars as pl
 
@@ -35,7 +42,9 @@ def _predict_table(
 
     reading, others = Reading.split(options)
     if others:
-        raise OptionError(f"--{next(iter(others)).replace('_', '-')} applies to images, but {names_of(data)} is a table")
+        raise OptionError(
+            f"--{next(iter(others)).replace('_', '-')} applies to images, but {names_of(data)} is a table"
+        )
     paths = {"predicted": output, "probabilities": probabilities, "confidence": confidence}
     check_outputs(paths.values(), [*as_paths(data), model_file(held)])
     for path in filter(None, paths.values()):
@@ -46,13 +55,23 @@ def _predict_table(
     counts = np.zeros(len(outcomes) + 1, int)
 
     with ExitStack() as stack:
-        writers = {key: DelimitedWriter(stack.enter_context(open_output(path)), plain_suffix(path)) for key, path in paths.items() if path}
+        writers = {
+            key: DelimitedWriter(stack.enter_context(open_output(path)), plain_suffix(path))
+            for key, path in paths.items()
+            if path
+        }
         for batch in table_batches(data, reading, model, needs_labels=False):
             codes, shares = model.classify(batch.X, len(writers) > 1)
             counts += np.bincount(codes % len(counts), minlength=len(counts))
-            columns = {"predicted": [label_series("predicted", Labels(outcomes, np.where(codes == REJECTED, len(outcomes) - 1, codes)))]}
+            columns = {
+                "predicted": [
+                    label_series("predicted", Labels(outcomes, np.where(codes == REJECTED, len(outcomes) - 1, codes)))
+                ]
+            }
             if probabilities:
-                columns["probabilities"] = [pl.Series(str(name), shares[:, at]) for at, name in enumerate(model.classes)]
+                columns["probabilities"] = [
+                    pl.Series(str(name), shares[:, at]) for at, name in enumerate(model.classes)
+                ]
             if confidence:
                 columns["confidence"] = [pl.Series("confidence", shares.max(axis=1))]
             if batch.ids is not None:
@@ -62,6 +81,8 @@ def _predict_table(
         for writer in writers.values():
             writer.file.flush()
     if counts[MISSING]:
-        warn(f"{names_of(data)}: {counted(counts[MISSING], 'row')} with a missing value, whose prediction is left empty")
+        warn(
+            f"{names_of(data)}: {counted(counts[MISSING], 'row')} with a missing value, whose prediction is left empty"
+        )
     shown = len(model.classes) + model.rule.rejects
     return Report("Prediction", predicted=dict(zip(map(str, outcomes[:shown]), counts[:shown].tolist(), strict=True)))

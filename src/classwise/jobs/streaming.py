@@ -31,7 +31,9 @@ def train_on_stream(method: Method, batches: Iterator[Samples], data: Paths) -> 
         return method.train(checked_classes(gathered(batches, data), data))
     summary = None
     for batch in _enlarged(batches, method.needs_covariances):
-        part = Accumulator.of(method, batch if summary else checked_classes(batch, data, 1), summary.rows if summary else 0)
+        part = Accumulator.of(
+            method, batch if summary else checked_classes(batch, data, 1), summary.rows if summary else 0
+        )
         summary = summary.merged(part) if summary else part
     assert summary
     checked_classes(summary.like, data)

@@ -58,13 +58,19 @@ def train(
         report = _trained(chosen, labelled, folds, seed)
     else:
         model = train_on_stream(chosen, usable_batches(data, reading), data)
-        report = Report("Training", model, remarks=("For its accuracy, pass --folds 5, or run classwise evaluate on a test set.",) * (not verify))
+        report = Report(
+            "Training",
+            model,
+            remarks=("For its accuracy, pass --folds 5, or run classwise evaluate on a test set.",) * (not verify),
+        )
     assert report.model
     model = report.model
     for text in model.notes:
         warn(text)
     if verify and labels:
-        report = replace(report, scores=scored(model, data, verify, replace(reading, by_position=True), "verification areas"))
+        report = replace(
+            report, scores=scored(model, data, verify, replace(reading, by_position=True), "verification areas")
+        )
     elif verify:
         report = replace(report, scores=scored(model, verify, None, reading, "test set"))
     if output:
@@ -114,10 +120,15 @@ def scored(model: Model, data: Paths, labels: PathLike | None, reading: Reading,
     else:
         require_table(data)
         batches = table_batches(data, reading, model, needs_labels=True)
-    parts = (score_on(model, replace(batch, labels=batch.labels or Labels.blank(len(batch))), basis) for batch in batches)
+    parts = (
+        score_on(model, replace(batch, labels=batch.labels or Labels.blank(len(batch))), basis) for batch in batches
+    )
     scores = reduce(operator.add, parts)
     if not scores.n:
         raise DataError(f"{names_of(data)} has no row with both a label and every feature; check --field")
     if len(unknown := scores.classes[len(model.classes) :]):
-        warn(f"the model was not trained on class {listing(unknown)}, so those rows count as errors; it knows {listing(model.classes)}")
+        warn(
+            f"the model was not trained on class {listing(unknown)}, so those rows count as errors; "
+            f"it knows {listing(model.classes)}"
+        )
     return scores

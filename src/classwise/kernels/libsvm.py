@@ -6,8 +6,10 @@ import numpy as np
 
 from classwise.kernels.decimal import U, read_digits, read_number
 from classwise.kernels.runtime import helper, kernel
+from classwise.kernels.runtime.simd import read_word
 
-_NEWLINE, _SPACE, _HASH, _COLON = b"\n #:"
+_NEWLINE, _SPACE, _TAB, _RETURN, _HASH, _COLON = b"\n \t\r#:"
+_QID = int.from_bytes(b"qid:", "little")
 
 
 class Scan(NamedTuple):
@@ -19,17 +21,30 @@ class Scan(NamedTuple):
     irregular: np.ndarray  # Rows to read again.
     totals: np.ndarray  # Rows, irregular rows and lines.
 
+    @staticmethod
+    def empty(lines: int, colons: int) -> "Scan":
+        offsets, starts, irregular = np.zeros((3, lines + 1), np.int64)
+        return Scan(
+            np.empty(lines),
+            offsets,
+            starts,
+            np.empty(colons, np.int32),
+            np.empty(colons),
+            irregular,
+            np.empty(3, np.int64),
+        )
+
 
 @helper
 def _skip_blanks(text: np.ndarray, at: int) -> int:
-    while text[U(at)] == _SPACE or text[U(at)] == 9 or text[U(at)] == 13:
+    while text[U(at)] in (_SPACE, _TAB, _RETURN):
         at += 1
     return at
 
 
 @helper
 def _ends_token(byte: int) -> bool:
-    return byte == _SPACE or byte == _NEWLINE or byte == 9 or byte == 13 or byte == _HASH
+    return byte in (_SPACE, _NEWLINE, _TAB, _RETURN, _HASH)
 
 
 @kernel
@@ -47,7 +62,7 @@ def scan_lines(text: np.ndarray, length: int, greatest_index: int, powers: np.nd
             else:
                 regular = _ends_token(text[U(end)]) and label == np.floor(label) and abs(label) < 2.0**53
                 at = _skip_blanks(text, end)
-            if text[U(at)] == 113 and text[U(at + 1)] == 105 and text[U(at + 2)] == 100 and text[U(at + 3)] == _COLON:  # qid:
+            if read_word(text, at) & U(0xFFFFFFFF) == _QID:
                 end = read_digits(text, at + 4, U(0))[0]
                 regular = regular and end > at + 4 and _ends_token(text[U(end)])
                 at = _skip_blanks(text, end)

@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from classwise.kernels.runtime import helper, kernel
-from classwise.kernels.runtime.simd import fill, fma, load, total
+from classwise.kernels.runtime.simd import bits, fill, fma, load, maximum, prefetch, store, total, where
 from classwise.kernels.sparse import Sparse
 
+MACHINES = 16
+_MACHINE_NUMBERS = np.arange(MACHINES, dtype=np.float32)
 _LANES = 8
 
 
@@ -82,26 +84,47 @@ def gram(problem: Problem, zeros: np.ndarray, out: np.ndarray) -> None:
         _add(problem.matrix, problem.rows[i], -1.0, zeros)
 
 
+@helper
+def _shuffle(order: np.ndarray, count: int, state: np.uint64) -> np.uint64:
+    for at in range(count):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        pick = at + np.int64(((state >> np.uint64(32)) * np.uint64(count - at)) >> np.uint64(32))
+        order[at], order[pick] = order[pick], order[at]
+    return state
+
+
+@helper
+def _fetch(matrix: Sparse, row: int) -> None:
+    """Rows come in random order, so the processor must be told which is next."""
+    start = np.int64(matrix.starts[row])
+    for line in range(min((np.int64(matrix.starts[row + 1]) - start + 15) >> 4, 16)):
+        prefetch(matrix.values, start + 16 * line)
+        prefetch(matrix.values, start + 16 * line + 8)
+        prefetch(matrix.columns, start + 16 * line)
+
+
 @kernel
-def descend(problem: Problem, order: np.ndarray, visits: int, tolerance: float, shares: np.ndarray, w: np.ndarray) -> None:
-    """Dual coordinate descent for the squared hinge (Hsieh et al. 2008), from shares = 0 and w = 0.
+def descend(
+    problem: Problem, order: np.ndarray, visits: int, tolerance: float, shares: np.ndarray, w: np.ndarray
+) -> None:
+    """Dual coordinate descent for the squared hinge (Hsieh et al. 2008) on the rows in `order`.
 
     Rows that are clearly outside the margin are set aside for good, so this gives a start and not the solution.
     It stops after about `visits` rows, or once no margin in a pass is off by `tolerance`.
     """
     count, aside, state = len(order), np.inf, np.uint64(1)
     while visits > 0:
-        worst, kept = 0.0, 0
+        worst, moved, moves, kept = 0.0, 0.0, 1, 0
         visits -= count + 1
+        state = _shuffle(order, count, state)
         for at in range(count):
-            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-            pick = at + np.int64(((state >> np.uint64(32)) * np.uint64(count - at)) >> np.uint64(32))
-            i, order[pick] = order[pick], order[at]
+            _fetch(problem.matrix, problem.rows[order[min(at + 1, count - 1)]])
+            i = order[at]
             sign, row = problem.signs[i], problem.rows[i]
             weight = sign * shares[i]
             slope = sign * _dot(problem.matrix, row, w) - 1 + problem.ridges[i] * weight
             if weight > 0 or slope < 0:
-                worst = max(worst, abs(slope))
+                worst, moved, moves = max(worst, abs(slope)), moved + abs(slope), moves + 1
                 change = max(weight - slope / (problem.norms[i] + problem.ridges[i]), 0.0) - weight
                 shares[i] += sign * change
                 _add(problem.matrix, row, sign * change, w)
@@ -111,12 +134,60 @@ def descend(problem: Problem, order: np.ndarray, visits: int, tolerance: float, 
             kept += 1
         if worst < tolerance:
             break
-        count, aside = kept, worst / 4 + 0.02
+        count, aside = kept, 1.5 * moved / moves + 0.05
+
+
+@kernel
+def descend_together(
+    problem: Problem, order: np.ndarray, passes: int, tolerance: float, shares: np.ndarray, w: np.ndarray
+) -> None:
+    """`descend` in float32 for MACHINES problems on the same sparse rows, one in each lane.
+
+    Here `problem.signs` gives the lane in which each row is positive. One load of w serves every machine.
+    """
+    matrix, state, bias = problem.matrix, np.uint64(1), (len(w) - 1) * MACHINES
+    for _ in range(passes):
+        state = _shuffle(order, len(order), state)
+        unsettled = 0
+        for at in range(len(order)):
+            _fetch(matrix, problem.rows[order[min(at + 1, len(order) - 1)]])
+            i = order[at]
+            start, end = matrix.starts[problem.rows[i]], matrix.starts[problem.rows[i] + 1]
+            even = load(w, bias, MACHINES)
+            odd = fill(even, 0)
+            for pair in range((end - start) >> np.uint64(1)):
+                first = start + pair + pair
+                second = first + np.uint64(1)
+                even = fma(load(w, matrix.columns[first] * MACHINES, MACHINES), matrix.values[first], even)
+                odd = fma(load(w, matrix.columns[second] * MACHINES, MACHINES), matrix.values[second], odd)
+            if (end - start) & np.uint64(1):
+                last = end - np.uint64(1)
+                even = fma(load(w, matrix.columns[last] * MACHINES, MACHINES), matrix.values[last], even)
+            sign = where(load(_MACHINE_NUMBERS, 0, MACHINES) == problem.signs[i], fill(even, 1), -1)
+            weight = sign * load(shares, i * MACHINES, MACHINES)
+            slope = sign * (even + odd) - 1 + weight * problem.ridges[i]
+            change = sign * (maximum(weight - slope / (problem.norms[i] + problem.ridges[i]), 0) - weight)
+            miss = abs(change) * (problem.norms[i] + problem.ridges[i])
+            unsettled |= bits(miss > tolerance)
+            if bits(miss > tolerance / 4):
+                store(shares, i * MACHINES, load(shares, i * MACHINES, MACHINES) + change)
+                store(w, bias, load(w, bias, MACHINES) + change)
+                for entry in range(start, end):
+                    place = matrix.columns[entry] * MACHINES
+                    store(w, place, fma(change, matrix.values[entry], load(w, place, MACHINES)))
+        if not unsettled:
+            break
 
 
 @kernel
 def conjugate_gradients(
-    problem: Problem, steps: int, tolerance: float, shares: np.ndarray, residual: np.ndarray, work: np.ndarray, w: np.ndarray
+    problem: Problem,
+    steps: int,
+    tolerance: float,
+    shares: np.ndarray,
+    residual: np.ndarray,
+    work: np.ndarray,
+    w: np.ndarray,
 ) -> float:
     """Improve `shares` toward (Gram + ridges) shares = signs, given their residual. Returns its largest entry."""
     direction, image = work[0], work[1]

@@ -52,3 +52,12 @@ def solve_in_place(factor: np.ndarray, x: np.ndarray) -> None:
         x[i] = known = x[i] / row[i]
         for j in range(i):
             x[j] -= row[j] * known
+
+
+@kernel
+def add_outer(matrix: np.ndarray, vector: np.ndarray, factor: float, out: np.ndarray) -> None:
+    """out = matrix + factor * vector vector', in the lower triangle only, which is all that Cholesky reads."""
+    for i in range(len(vector)):
+        row, target, scaled = matrix[i], out[i], factor * vector[i]
+        for j in range(i + 1):
+            target[j] = row[j] + scaled * vector[j]

@@ -34,14 +34,22 @@ class Accumulator:
         reservoir = Reservoir(RESERVE_ROWS)
         for part in (self, later):
             before = part.like.index_base - like.index_base
-            own = part.moments if part.like.width == like.width else part.moments.padded(before, like.width - part.like.width - before)
+            own = (
+                part.moments
+                if part.like.width == like.width
+                else part.moments.padded(before, like.width - part.like.width - before)
+            )
             moments.absorb(own, Labels(part.like.classes, np.arange(len(part.like.classes))).among(like.classes).codes)
             reservoir.absorb(part.reservoir)
         return Accumulator(like, moments, reservoir, self.rows + later.rows)
 
     def model(self, method: MomentMethod) -> Model:
         present = self.moments.counts > 0
-        moments = self.moments if present.all() else self.moments.regrouped(np.where(present, present.cumsum() - 1, -1), present.sum())
+        moments = (
+            self.moments
+            if present.all()
+            else self.moments.regrouped(np.where(present, present.cumsum() - 1, -1), present.sum())
+        )
         reserve = self.reservoir.samples()
         reserve = replace(reserve, labels=reserve.known_labels.compacted())
         with serial_blas():

@@ -9,13 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from classwise.errors import counted, listing
-from classwise.kernels.batch import Batch
-from classwise.kernels.sparse import Sparse
 from classwise.methods.method import Summary
 from classwise.methods.moments import Moments, diagonals
 from classwise.methods.score_rule import ScoreRule
 from classwise.methods.tuning import brier_losses
-from classwise.samples import Samples, dense, is_sparse
+from classwise.samples import Samples
 from classwise.splits import capped, tuning_splits
 from classwise.threads import run_all
 

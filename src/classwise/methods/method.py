@@ -85,6 +85,4 @@ class MomentMethod(Method):
 
     def learn(self, samples: Samples) -> Fit:
         moments = Moments.of(samples, self.needs_covariances)
-        return self.from_summary(
-            Summary(moments, samples.classes, lambda: capped(samples, RESERVE_ROWS))
-        )
+        return self.from_summary(Summary(moments, samples.classes, lambda: capped(samples, RESERVE_ROWS)))

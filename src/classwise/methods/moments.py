@@ -1,6 +1,8 @@
 """Each class's count, mean and centred scatter. They merge, which is how folds, streams and clusters train."""
 
+import operator
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -60,7 +62,9 @@ class Moments:
     def check_size(classes: int, features: int, full: bool) -> None:
         remedy = "use naive-bayes, svm or knn, or fewer features"
         if full and features > limits.COVARIANCE_FEATURES:
-            raise DataError(f"full covariances suit at most {limits.COVARIANCE_FEATURES:,} features, not {features:,}; {remedy}")
+            raise DataError(
+                f"full covariances suit at most {limits.COVARIANCE_FEATURES:,} features, not {features:,}; {remedy}"
+            )
         size = 32.0 * classes * features * (features + 2 if full else 3)
         limits.require_memory(size, f"the statistics of {classes:,} classes of {features:,} features", remedy)
 
@@ -87,12 +91,17 @@ class Moments:
         """With features of zeros added."""
         pad = [(0, 0), (before, after), (before, after)]
         Moments.check_size(len(self.counts), self.means.shape[1] + before + after, self.is_full)
-        return Moments(self.counts, *(np.pad(array, pad[: array.ndim]) for array in (self.means, self.scatters, self.peaks)))
+        return Moments(
+            self.counts, *(np.pad(array, pad[: array.ndim]) for array in (self.means, self.scatters, self.peaks))
+        )
 
     def overall(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the standard deviation (divisor n) of each feature over all classes."""
-        whole = Moments(self.counts, self.means, self.squares, self.peaks).regrouped([0] * len(self.counts), 1)
-        return whole.means[0], np.sqrt(whole.scatters[0] / whole.counts[0])
+        shares = self.counts / self.counts.sum()
+        steps = self.means - self.means[shares.argmax()]  # So that a constant feature gives exactly 0.
+        shift = shares @ steps
+        between = np.maximum(np.einsum("k,kj,kj->j", shares, steps, steps) - shift**2, 0)
+        return self.means[shares.argmax()] + shift, np.sqrt(self.squares.sum(axis=0) / self.counts.sum() + between)
 
     def _absorb(self, k: int, count: float, mean: np.ndarray, scatter: np.ndarray, peaks: np.ndarray) -> None:
         """Chan, Golub and LeVeque's pairwise update."""
@@ -141,8 +150,6 @@ def row_scatter(
     matrix: Sparse | Strided, rows: np.ndarray, weights: np.ndarray, mean: np.ndarray, columns: np.ndarray
 ) -> np.ndarray:
     """The scatter of some rows about `mean`, in the chosen columns."""
-    scatter = np.zeros((len(columns), len(columns)))
-    for span in slices(len(rows), max(_BLOCK_ROWS, 2**16 // max(len(columns), 1))):
-        block = deviations(matrix, rows[span], weights, mean, columns)
-        scatter += block.T @ block
-    return scatter
+    spans = slices(len(rows), max(_BLOCK_ROWS, 2**16 // max(len(columns), 1))) or [slice(0)]
+    blocks = (deviations(matrix, rows[span], weights, mean, columns) for span in spans)
+    return reduce(operator.iadd, (block.T @ block for block in blocks))

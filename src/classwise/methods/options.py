@@ -74,7 +74,7 @@ def per_class(*words: str) -> Parser:
 
 def class_values(given: Any, classes: np.ndarray, what: str, default: float = np.nan) -> np.ndarray:
     """The numbers that `per_class` parsed, in class order."""
-    values = np.full(len(classes), default)
+    values = np.full(len(classes), float(default))
     if isinstance(given, Mapping):
         named = Labels(np.array(list(given)), np.arange(len(given))).among(classes)
         if len(named.classes) > len(classes):
@@ -118,7 +118,9 @@ def rejection_limit(share: float | None, features: int) -> float:
 
 
 def class_weight_option() -> Any:
-    text = "Weigh classes by inverse frequency: balanced (mean weight 1), inverse (1 / share), or as in forest=2,water=1."
+    text = (
+        "Weigh classes by inverse frequency: balanced (mean weight 1), inverse (1 / share), or as in forest=2,water=1."
+    )
     return option(None, per_class("balanced", "inverse", "none"), "WEIGHTS", text)
 
 

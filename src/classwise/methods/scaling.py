@@ -17,7 +17,9 @@ class Scaling(NamedTuple):
     @staticmethod
     def of(how: str, moments: Moments) -> "Scaling":
         zeros = np.zeros(moments.means.shape[1])
-        centre, spread = moments.overall() if how == "standard" else (zeros, moments.peaks.max(axis=0) * (how == "max-abs"))
+        centre, spread = (
+            moments.overall() if how == "standard" else (zeros, moments.peaks.max(axis=0) * (how == "max-abs"))
+        )
         return Scaling(centre, np.where(spread > 0, spread, 1))
 
     def applied(self, X: Matrix) -> Matrix:

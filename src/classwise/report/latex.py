@@ -16,6 +16,7 @@ _ESCAPES = {char: f"\\{char}" for char in "#$%&_{}"} | {
     "±": r"$\pm$",
 }
 _ACCENTS = "\u0300\u0301\u0302\u0303\u0308\u030a\u030c"
+_FIT_WIDTH = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[utf8]{inputenc}
 \usepackage{graphicx,longtable}
@@ -29,10 +30,16 @@ def escaped(text: str) -> str:
     """Text that stays text. What pdflatex has no font for is shown as its code point."""
 
     def escape(char: str) -> str:
-        _, *accents = unicodedata.normalize("NFD", char)
+        accents = unicodedata.normalize("NFD", char)[1:]
         if char in _ESCAPES or " " <= char <= "~" or char in "ßæÆøØçÇłŁœŒ":
             return _ESCAPES.get(char, char)
-        return char if char < "\u0180" and accents and accents[0] in _ACCENTS else " " if char.isspace() else f"[U+{ord(char):04X}]"
+        return (
+            char
+            if char < "\u0180" and accents and accents[0] in _ACCENTS
+            else " "
+            if char.isspace()
+            else f"[U+{ord(char):04X}]"
+        )
 
     return "".join(map(escape, unicodedata.normalize("NFC", text)))
 
@@ -51,6 +58,6 @@ def _table(table: Table) -> str:
     if len(table.rows) > 40:
         body = f"{{\\small\\begin{{longtable}}[l]{body}\\end{{longtable}}}}"
     else:  # Shrunk to the page only if it is wider.
-        body = f"\\resizebox{{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}}{{!}}{{%\n\\begin{{tabular}}{body}\\end{{tabular}}}}"
+        body = _FIT_WIDTH + f"{{%\n\\begin{{tabular}}{body}\\end{{tabular}}}}"
     notes = "".join(f"\n\\smallskip {escaped(note)}\n" for note in table.notes)
     return f"\\subsection*{{{escaped(table.title)}}}\n{body if table.rows else ''}\n{notes}"

@@ -53,7 +53,9 @@ def probability_lines(classes: np.ndarray, truth: Labels, prediction: Prediction
     """Two header lines, then the true class's rank from 1 (0 if the model lacks it) and each class's probability."""
     true = truth.among(classes).codes
     header = f"{len(true)} examples {len(classes)} classes\n{' '.join(map(_word, classes))}\n"
-    return header + _lines("%d" + " %.6f" * len(classes) + "\n", [np.where(true < len(classes), true + 1, 0), *prediction.probabilities.T])
+    return header + _lines(
+        "%d" + " %.6f" * len(classes) + "\n", [np.where(true < len(classes), true + 1, 0), *prediction.probabilities.T]
+    )
 
 
 def output_lines(outputs: np.ndarray) -> str:

@@ -79,7 +79,9 @@ def tables(report: Report, whole: bool = False) -> Iterator[Table]:
     if report.cover:
         yield _cover(report.cover)
     if report.predicted:
-        yield Table.of("predicted", "Predicted", [("Class", TEXT, report.predicted), ("Rows", COUNT, report.predicted.values())])
+        yield Table.of(
+            "predicted", "Predicted", [("Class", TEXT, report.predicted), ("Rows", COUNT, report.predicted.values())]
+        )
 
 
 def _training(model: Model) -> Table:

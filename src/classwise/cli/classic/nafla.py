@@ -59,7 +59,10 @@ def _learn() -> None:
     options = dict(_FLAGS[flag] for flag in ("-noscale", *flags))
     trained = train(data, model, method="svm", loss="least-squares", regularization=1, **options).model  # type: ignore[arg-type]
     assert trained
-    print(f"Trained on {trained.counts.sum()} examples of {len(trained.classes)} classes and {trained.n_features} dimensions")
+    print(
+        f"Trained on {trained.counts.sum()} examples of {len(trained.classes)} classes and "
+        f"{trained.n_features} dimensions"
+    )
 
 
 def _classify() -> None:
@@ -92,7 +95,9 @@ def _classify() -> None:
         ".prob": nafla.probability_lines(model.classes, truth, prediction),
     }
     if flags and isinstance(rule := model.rule, Machines):
-        outputs = np.concatenate(model.each_chunk(samples.X, None, lambda span, rows: rule.outputs(rows, span.stop - span.start)))
+        outputs = np.concatenate(
+            model.each_chunk(samples.X, None, lambda span, rows: rule.outputs(rows, span.stop - span.start))
+        )
         texts |= {f".bp{number}": nafla.output_lines(column) for number, column in enumerate(outputs.T, 1)}
     check_outputs([results + suffix for suffix in texts], [data, model_path])
     with ExitStack() as stack:

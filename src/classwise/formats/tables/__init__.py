@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from classwise import limits
 from classwise.errors import DataError, OptionError
 from classwise.formats.streams import Input, open_input, open_output, plain_suffix
 from classwise.formats.tables import libsvm
@@ -13,7 +12,7 @@ from classwise.formats.tables.text import Text
 from classwise.methods.model import Model
 from classwise.outputs import PathLike
 from classwise.reading import Reading
-from classwise.samples import Samples, is_sparse
+from classwise.samples import Samples
 
 _DELIMITED = (".csv", ".tsv")
 _SUFFIXES = (*_DELIMITED, *libsvm.SUFFIXES, ".parquet", ".arff", ".npz", ".xlsx", ".xls", ".ods")
@@ -29,7 +28,9 @@ def is_surely_table(path: PathLike) -> bool:
         return b"\0" not in source.head and libsvm.looks_like_libsvm(source.head.decode("latin-1").splitlines())
 
 
-def read_batches(path: PathLike, reading: Reading, model: Model | None = None, needs_labels: bool = True) -> Iterator[Samples]:
+def read_batches(
+    path: PathLike, reading: Reading, model: Model | None = None, needs_labels: bool = True
+) -> Iterator[Samples]:
     """The rows of a table a batch at a time, with the features of `model` in its order if one is given."""
     with open_input(path) as source:
         rows = 0
@@ -45,19 +46,25 @@ def _batches(source: Input, reading: Reading, model: Model | None, needs_labels:
     suffix, text = plain_suffix(source.path), None
     if not source.head.startswith((b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         text = Text(source, reading.encoding)
-        if suffix in libsvm.SUFFIXES or (suffix not in _DELIMITED and not reading.separator and libsvm.looks_like_libsvm(text.lines)):
+        if suffix in libsvm.SUFFIXES or (
+            suffix not in _DELIMITED and not reading.separator and libsvm.looks_like_libsvm(text.lines)
+        ):
             yield from libsvm.read_libsvm(text, reading, model)
             return
 
     from classwise.formats.tables import columns, frames, npz
 
     if text:
-        heading, parts = (frames.arff_frames if frames.looks_like_arff(text.lines) else frames.delimited_frames)(text, reading)
+        heading, parts = (frames.arff_frames if frames.looks_like_arff(text.lines) else frames.delimited_frames)(
+            text, reading
+        )
     elif source.head.startswith(b"PAR1"):
         heading, parts = frames.parquet_frames(source)
     else:
         content = source.read_all()
-        if content.startswith(b"PK") and any(name.endswith(".npy") for name in frames.checked_archive(content, source.name)):
+        if content.startswith(b"PK") and any(
+            name.endswith(".npy") for name in frames.checked_archive(content, source.name)
+        ):
             yield npz.read_npz(content, source.name, reading, model)
             return
         heading, parts = frames.workbook_frames(content, source.name, reading)

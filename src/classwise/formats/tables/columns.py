@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -50,7 +51,9 @@ class Columns:
         X = pl.DataFrame([self._numbers(series[at], at, locate) for at in self.features]).to_numpy(order="c")
         return Samples(
             X,
-            None if self.label is None else self._labels(series[self.label], f"{self.heading.source}, column {names[self.label]!r},"),
+            None
+            if self.label is None
+            else self._labels(series[self.label], f"{self.heading.source}, column {names[self.label]!r},"),
             tuple(names[at] for at in self.features) if self.heading.named else None,
             groups=None if self.group is None else self._groups(series[self.group]),
             ids=None if self.id is None else _identifiers(series[self.id]),
@@ -82,7 +85,9 @@ class Columns:
 
     def _groups(self, column: pl.Series) -> np.ndarray:
         if column.null_count():
-            raise DataError(f"{self.heading.source}: {counted(column.null_count(), 'row')} without a group; fill them in")
+            raise DataError(
+                f"{self.heading.source}: {counted(column.null_count(), 'row')} without a group; fill them in"
+            )
         return _identifiers(column)
 
 
@@ -107,22 +112,38 @@ def _identifiers(column: pl.Series) -> np.ndarray:
     """Integers where that loses nothing, else text."""
     text = column.cast(pl.String).fill_null("").str.strip_suffix(".0" if column.dtype.is_float() else "")
     whole = text.cast(pl.Int64, strict=False)
-    return whole.to_numpy() if whole.cast(pl.String).equals(text) else np.array([from_spreadsheet(name) for name in text], str)
+    return (
+        whole.to_numpy()
+        if whole.cast(pl.String).equals(text)
+        else np.array([from_spreadsheet(name) for name in text], str)
+    )
 
 
 def identifier_columns(heading: Heading, reading: Reading) -> set[int]:
     """The columns whose exact text matters, as far as their names tell."""
     named = {at for at, name in enumerate(heading.names) if is_id_name(name) or is_group_name(name)}
-    return named | ({chosen_column(heading.names, reading.group, heading.source, "--group")} if reading.group else set())
+    return named | (
+        {chosen_column(heading.names, reading.group, heading.source, "--group")} if reading.group else set()
+    )
 
 
-def plan_columns(heading: Heading, first: pl.DataFrame, reading: Reading, model: Model | None, needs_labels: bool) -> Columns:
+def plan_columns(
+    heading: Heading, first: pl.DataFrame, reading: Reading, model: Model | None, needs_labels: bool
+) -> Columns:
     """Decide from the names and the first rows."""
     source, names, series = heading.source, heading.names, first.get_columns()
     dropped = {chosen_column(names, name, source, "--drop") for name in reading.drop}
-    free = [at for at in range(len(names)) if at not in dropped and (series[at].count() or (heading.named and names[at]))]
-    if repeated := {names[at] for at in free if names[at] and names.count(names[at]) > 1} if len(set(names)) < len(names) else None:
-        raise DataError(f"{source} has several columns called {listing(sorted(repeated))}; rename them, or --drop one by number")
+    free = [
+        at for at in range(len(names)) if at not in dropped and (series[at].count() or (heading.named and names[at]))
+    ]
+    if (
+        repeated := {names[at] for at in free if names[at] and names.count(names[at]) > 1}
+        if len(set(names)) < len(names)
+        else None
+    ):
+        raise DataError(
+            f"{source} has several columns called {listing(sorted(repeated))}; rename them, or --drop one by number"
+        )
 
     def claim(at: int | None) -> int | None:
         if at in free:
@@ -135,12 +156,19 @@ def plan_columns(heading: Heading, first: pl.DataFrame, reading: Reading, model:
         features = [claim(at) or 0 for at in positions_by_name(wanted, names, source)]
     unlabelled = reading.field == "none" and "none" not in names
     label = claim(chosen_column(names, reading.field, source)) if reading.field and not unlabelled else None
-    group = claim(chosen_column(names, reading.group, source, "--group") if reading.group else next((at for at in free if is_group_name(names[at])), None))
+    group = claim(
+        chosen_column(names, reading.group, source, "--group")
+        if reading.group
+        else next((at for at in free if is_group_name(names[at])), None)
+    )
     spare = len(free) - model.n_features if model and features is None else len(free) - 1
     numbering = [at for at in free[:1] if spare > (label is None and needs_labels) and _counts_rows(series[at])]
     ids = [at for at in free if is_id_name(names[at]) or (at in numbering and is_generic(names[at]))]
     if ids and not model:
-        note(f"{source}: the column {listing(repr(names[at] or at + 1) for at in ids)} identifies rows, and is not a feature")
+        note(
+            f"{source}: the column {listing(repr(names[at] or at + 1) for at in ids)} identifies rows, "
+            "and is not a feature"
+        )
     free = [at for at in free if at not in ids]
 
     remaining = sum(heading.numeric[at] or not reading.drop_text for at in free)
@@ -149,16 +177,25 @@ def plan_columns(heading: Heading, first: pl.DataFrame, reading: Reading, model:
     if features is None:
         features = _numeric_features(heading, free, reading, model)
         if not model and features[0] in numbering:
-            warn(f"{source}: the feature {names[features[0]]!r} only counts the rows; if it is an id, pass --drop {names[features[0]]}")
+            warn(
+                f"{source}: the feature {names[features[0]]!r} only counts the rows; if it is an id, "
+                f"pass --drop {names[features[0]]}"
+            )
     return Columns(heading, features, label, ids[0] if ids else None, group)
 
 
 def _counts_rows(column: pl.Series) -> bool:
-    values = column.cast(pl.Float64, strict=False).to_numpy() if column.dtype.is_numeric() or column.dtype == pl.String else []
+    values: Any = (
+        column.cast(pl.Float64, strict=False).to_numpy()
+        if column.dtype.is_numeric() or column.dtype == pl.String
+        else []
+    )
     return len(values) > 4 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
-def _label_column(heading: Heading, free: list[int], series: list[pl.Series], model: Model | None, needed: bool, optional: bool) -> int | None:
+def _label_column(
+    heading: Heading, free: list[int], series: list[pl.Series], model: Model | None, needed: bool, optional: bool
+) -> int | None:
     names = [heading.names[at] for at in free]
     if model and model.label_name and (at := find_name(model.label_name, names)) is not None:
         return free[at]
@@ -187,7 +224,10 @@ def _could_be_labels(column: pl.Series, heading: Heading, at: int, model: Model 
 def _numeric_features(heading: Heading, free: list[int], reading: Reading, model: Model | None) -> list[int]:
     source, names = heading.source, heading.names
     if (text := [names[at] for at in free if not heading.numeric[at]]) and not reading.drop_text:
-        raise DataError(f"{source}: features must be numbers, but there is text in {listing(map(repr, text))}; pass --drop-text to leave it out")
+        raise DataError(
+            f"{source}: features must be numbers, but there is text in {listing(map(repr, text))}; "
+            "pass --drop-text to leave it out"
+        )
     features = [at for at in free if heading.numeric[at]]
     if not features:
         raise DataError(f"{source} has no column of numbers to use as a feature; check --separator")

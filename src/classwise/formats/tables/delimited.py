@@ -11,7 +11,9 @@ from classwise.formats.tables.layout import MISSING, Layout
 BLOCK_BYTES = 2**23
 
 
-def read_frames(blocks: Iterable[bytes], layout: Layout, source: str, keep_text: set[int]) -> Iterator[tuple[pl.DataFrame, "Locator"]]:
+def read_frames(
+    blocks: Iterable[bytes], layout: Layout, source: str, keep_text: set[int]
+) -> Iterator[tuple[pl.DataFrame, "Locator"]]:
     """Frames whose columns are named by position. A column is Float64 where all of a block's cells allow, else text."""
     line, skip = 0, layout.first_line
     for block in blocks:
@@ -48,7 +50,9 @@ class Locator:
         for place, cells in self.rows():
             if any(cells[width:]) or any(self.layout.names[len(cells) :]):
                 remedy = "for LIBSVM write index:value" if self.layout.separator == " " else "check --separator"
-                raise DataError(f"{place} has {len(cells)} values, but the table has {width} columns; mend it, or {remedy}")
+                raise DataError(
+                    f"{place} has {len(cells)} values, but the table has {width} columns; mend it, or {remedy}"
+                )
 
     def __call__(self, column: int, cell: str) -> str:
         return next((place for place, cells in self.rows() if cells[column : column + 1] == [cell]), self.source)
@@ -83,7 +87,9 @@ def _parse(block: bytes, layout: Layout, keep_text: set[int], locator: Locator) 
             frame = parsed([False] * width)
         except pl.exceptions.PolarsError as error:
             locator.check_widths()
-            raise DataError(f"{locator.source} cannot be parsed ({str(error).splitlines()[0]}); check its quotes") from error
+            raise DataError(
+                f"{locator.source} cannot be parsed ({str(error).splitlines()[0]}); check its quotes"
+            ) from error
     text = pl.col(pl.String).str.strip_chars()
     frame = frame.with_columns(pl.when(text != "").then(text))
     if all(frame.null_count().row(0)):

@@ -30,7 +30,9 @@ def delimited_frames(text: Text, reading: Reading) -> Frames:
 
 
 def _frames(blocks: Iterable[bytes], layout: Layout, source: str, reading: Reading, label: int | None = None) -> Frames:
-    heading = Heading(source, [from_spreadsheet(name) for name in layout.names], layout.named, layout.numeric, layout.decimal, label)
+    heading = Heading(
+        source, [from_spreadsheet(name) for name in layout.names], layout.named, layout.numeric, layout.decimal, label
+    )
     return heading, read_frames(blocks, layout, source, identifier_columns(heading, reading))
 
 
@@ -41,7 +43,11 @@ def workbook_frames(content: bytes, source: str, reading: Reading) -> Frames:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = book.sheet_names
-        sheets = [book.get_sheet_by_name(names[chosen_column(names, reading.layer, source, "--layer", "sheet")])] if reading.layer else map(book.get_sheet_by_name, names)
+        sheets = (
+            [book.get_sheet_by_name(names[chosen_column(names, reading.layer, source, "--layer", "sheet")])]
+            if reading.layer
+            else map(book.get_sheet_by_name, names)
+        )
         sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
         rows = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
@@ -64,7 +70,9 @@ def checked_archive(content: bytes, source: str) -> list[str]:
         members = zipfile.ZipFile(io.BytesIO(content)).infolist()
     except zipfile.BadZipFile as error:
         raise DataError(f"{source} is damaged or cut short ({error}); get a fresh copy") from error
-    limits.require_memory(sum(member.file_size for member in members), f"the content of {source}", "split it, or use Parquet")
+    limits.require_memory(
+        sum(member.file_size for member in members), f"the content of {source}", "split it, or use Parquet"
+    )
     return [member.filename for member in members]
 
 
@@ -86,7 +94,9 @@ def parquet_frames(source: Input) -> Frames:
             except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
                 raise damaged(error) from error
 
-    return Heading(source.name, schema.names(), True, [kind.is_numeric() or kind == pl.Boolean for kind in schema.dtypes()]), batches()
+    return Heading(
+        source.name, schema.names(), True, [kind.is_numeric() or kind == pl.Boolean for kind in schema.dtypes()]
+    ), batches()
 
 
 def looks_like_arff(lines: list[str]) -> bool:
@@ -105,7 +115,11 @@ def arff_frames(text: Text, reading: Reading) -> Frames:
     attributes = re.findall(r"""(?im)^\s*@attribute\s+('(?:\\.|[^'])*'|"[^"]*"|[^\s{]+)\s*(.*?)\s*$""", declared)
     if not attributes:
         raise DataError(f"{text.name} declares no @attribute; check that the file is whole")
-    quote = '"' if '"' in "".join(kind for _, kind in attributes) and "'" not in "".join(kind for _, kind in attributes) else "'"
+    quote = (
+        '"'
+        if '"' in "".join(kind for _, kind in attributes) and "'" not in "".join(kind for _, kind in attributes)
+        else "'"
+    )
     choices = [split(kind[1 : kind.rfind("}")], ",", quote) if kind.startswith("{") else [] for _, kind in attributes]
     numeric = [
         all(value.isdigit() for value in values) if values else kind.lower().startswith(("numeric", "real", "integer"))
@@ -117,7 +131,9 @@ def arff_frames(text: Text, reading: Reading) -> Frames:
         cells = defaults.copy()
         for index, value in re.findall(rb"""(\d+)\s+('[^']*'|"[^"]*"|[^\s,]+)""", row[1]):
             if int(index) >= len(cells):
-                raise DataError(f"{text.name}: the row {row[0][:40].decode(errors='replace')} has an index past the last attribute")
+                raise DataError(
+                    f"{text.name}: the row {row[0][:40].decode(errors='replace')} has an index past the last attribute"
+                )
             cells[int(index)] = value
         return b",".join(cells)
 

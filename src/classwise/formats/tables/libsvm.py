@@ -7,7 +7,7 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from classwise import limits
-from classwise.errors import DataError, counted, listing, note, warn
+from classwise.errors import DataError, counted, warn
 from classwise.formats.tables.text import Text
 from classwise.kernels.decimal import PADDING, powers_of_five
 from classwise.kernels.libsvm import Scan, count_marks, scan_lines
@@ -55,14 +55,16 @@ def read_libsvm(text: Text, reading: Reading, model: Model | None) -> Iterator[S
     except _Fault as fault:
         raise DataError(f"{text.name}, line {lines + fault.args[0] + 1}: {fault.args[1]}") from None
     if ignored:
-        warn(f"{text.name}: ignored {counted(ignored, 'value')} of features beyond the {width:,} that the model was trained on")
+        warn(
+            f"{text.name}: ignored {counted(ignored, 'value')} of features beyond the {width:,} that the "
+            "model was trained on"
+        )
 
 
 def _parse(data: bytes, base: int | None, width: int | None) -> _Block:
     text, counts = np.frombuffer(data + bytes(PADDING), np.uint8), np.zeros(2, np.int64)
     count_marks(text, counts)
-    rows, entries = counts.tolist()
-    scan = Scan(*(np.empty(rows, kind) for kind in (float, np.int64)), np.zeros(rows + 1, np.int64), np.empty(entries, np.int32), np.empty(entries), np.empty(rows, np.int64), np.empty(3, np.int64))
+    scan = Scan.empty(*counts.tolist())
     scan_lines(text, len(data), limits.FEATURES, powers_of_five(), scan)
     rows, irregular, lines = scan.totals.tolist()
     starts = scan.starts[: rows + 1]
@@ -81,16 +83,24 @@ def _parse(data: bytes, base: int | None, width: int | None) -> _Block:
 
     least = int(indices.min(initial=1))
     if base == 1 and least == 0:
-        row = np.searchsorted(starts, indices.argmin(), "right") - 1
-        raise fault(row, "it has index 0, but the training file counted from 1; if this file counts from 0, pass --index-base 0")
+        row = int(np.searchsorted(starts, indices.argmin(), "right")) - 1
+        raise fault(
+            row, "it has index 0, but the training file counted from 1; if this file counts from 0, pass --index-base 0"
+        )
     base = least if base is None else base
     indices -= base
     needed, ignored = int(indices.max(initial=-1)) + 1, 0
     if width is not None and needed > width:
         kept = indices < width
-        ignored, starts = np.count_nonzero(values[~kept]), np.append(0, kept.cumsum())[starts]
+        ignored, starts = int(np.count_nonzero(values[~kept])), np.append(0, kept.cumsum())[starts]
         indices, values = indices[kept], values[kept]
-    return _Block(scan.labels[:rows], _matrix(values, indices, starts, needed if width is None else width), base, lines, int(ignored))
+    return _Block(
+        scan.labels[:rows],
+        _matrix(values, indices, starts, needed if width is None else width),
+        base,
+        lines,
+        int(ignored),
+    )
 
 
 def _matrix(values: np.ndarray, indices: np.ndarray, starts: np.ndarray, width: int) -> Matrix:
@@ -112,13 +122,19 @@ def _parse_line(line: bytes) -> tuple[float, dict[int, float]]:
         token = tokens.pop(0)
         label = _number(token, f"the label {token[:40]!r} is not a number; give each row one whole number as its class")
         if not label.is_integer() or abs(label) >= 2**53:
-            raise ValueError(f"the label {token[:40]!r} is a continuous value, not a class; labels must be whole numbers")
+            raise ValueError(
+                f"the label {token[:40]!r} is a continuous value, not a class; labels must be whole numbers"
+            )
     for token in tokens[bool(tokens and re.fullmatch("qid:[0-9]+", tokens[0])) :]:
         index, colon, value = token.partition(":")
         if not colon or not re.fullmatch("[0-9]{1,30}", index):
-            raise ValueError(f"{token[:40]!r} is not index:value with a whole index; mend the line, or start a comment with #")
+            raise ValueError(
+                f"{token[:40]!r} is not index:value with a whole index; mend the line, or start a comment with #"
+            )
         if int(index) > limits.FEATURES:
-            raise ValueError(f"the index in {token[:40]!r} is past the limit of {limits.FEATURES:,} features; renumber or hash them")
+            raise ValueError(
+                f"the index in {token[:40]!r} is past the limit of {limits.FEATURES:,} features; renumber or hash them"
+            )
         if int(index) in pairs:
             raise ValueError(f"{token[:40]!r} repeats the index {int(index)}; keep one of its values")
         pairs[int(index)] = _number(value, f"the value in {token[:40]!r} is not a number; write a missing value as nan")
@@ -136,19 +152,22 @@ def write_libsvm(samples: Samples, file: IO[bytes]) -> None:
     import polars as pl
 
     labels = samples.labels or Labels.blank(len(samples))
-    names = labels.classes.tolist()
-    if labels.classes.dtype.kind == "U":
-        note(f"LIBSVM labels are numbers: {listing((f'{at} = {name}' for at, name in enumerate(names, 1)), 1000)}")
-        names = list(range(1, len(names) + 1))
-    prefixes = pl.Series([*map(str, names), ""])
+    labels = labels.numbered("LIBSVM")
+    prefixes = pl.Series([*map(str, labels.classes), ""])
     for span in slices(len(samples), max(1, 2**20 * len(samples) // max(samples.X.size, 1))):
         X = samples.X[span]
         values, columns, starts = Sparse.of(X) if is_sparse(X) else Sparse.of_dense(X)
         entries = pl.DataFrame({"index": columns + samples.index_base, "value": values})
-        tokens = entries.select(pl.format(" {}:{}", "index", pl.col("value").cast(pl.String).str.strip_suffix(".0"))).to_series().to_list()
+        tokens = (
+            entries.select(pl.format(" {}:{}", "index", pl.col("value").cast(pl.String).str.strip_suffix(".0")))
+            .to_series()
+            .to_list()
+        )
         # A row of zeros without a label needs one entry, or it would be a blank line.
         lines = (
             prefix + "".join(tokens[start:end]) or f"{samples.index_base}:0"
-            for prefix, start, end in zip(prefixes.gather(labels.codes[span]), starts[:-1].tolist(), starts[1:].tolist(), strict=True)
+            for prefix, start, end in zip(
+                prefixes.gather(labels.codes[span]), starts[:-1].tolist(), starts[1:].tolist(), strict=True
+            )
         )
         file.write("".join(f"{line.lstrip()}\n" for line in lines).encode())

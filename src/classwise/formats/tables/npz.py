@@ -20,8 +20,14 @@ def read_npz(content: bytes, source: str, reading: Reading, model: Model | None)
             arrays = dict(archive)
         X = _features(arrays, source)
     except (ValueError, KeyError, OSError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        raise DataError(f"{source} cannot be read ({error}); save plain arrays, as np.savez(file, X=X, y=y) does") from error
-    rest = [name for name, array in arrays.items() if array.shape in (X.shape[:1], (X.shape[0], 1)) and name not in _RESERVED]
+        raise DataError(
+            f"{source} cannot be read ({error}); save plain arrays, as np.savez(file, X=X, y=y) does"
+        ) from error
+    rest = [
+        name
+        for name, array in arrays.items()
+        if array.shape in (X.shape[:1], (X.shape[0], 1)) and name not in _RESERVED
+    ]
     label = reading.field or next((name for name in rest if name.lower() == "y"), rest[0] if len(rest) == 1 else None)
     if label not in (None, *rest) or (label is None and "y" in arrays):
         raise DataError(f"{source} has no array {label or 'y'!r} with one label for each of its {X.shape[0]:,} rows")
@@ -31,9 +37,11 @@ def read_npz(content: bytes, source: str, reading: Reading, model: Model | None)
     if model and model.feature_names and names and not reading.by_position:
         X, names = X[:, positions_by_name(model.feature_names, names, source)], model.feature_names
     if model and X.shape[1] != model.n_features:
-        raise DataError(f"the model takes {model.n_features} features, but {source} has {X.shape[1]}; supply the same ones")
+        raise DataError(
+            f"the model takes {model.n_features} features, but {source} has {X.shape[1]}; supply the same ones"
+        )
     samples = Samples.of(X, feature_names=names, groups=arrays.get("groups"), ids=arrays.get("ids"))
-    return Samples(X, label and Labels.read(arrays[label].ravel(), source), names, samples.groups, samples.ids)  # type: ignore[arg-type]
+    return Samples(X, label and Labels.read(arrays[label].ravel(), source), names, samples.groups, samples.ids)
 
 
 _RESERVED = ("X", "x", "feature_names", "groups", "ids", "data", "indices", "indptr", "shape")
@@ -57,9 +65,13 @@ def _features(arrays: dict[str, np.ndarray], source: str) -> Any:
 
 def write_npz(samples: Samples, file: IO[bytes]) -> None:
     X = samples.X
-    arrays = {"data": X.data, "indices": X.indices, "indptr": X.indptr, "shape": X.shape, "format": b"csr"} if is_sparse(X) else {"X": X}
+    arrays = (
+        {"data": X.data, "indices": X.indices, "indptr": X.indptr, "shape": X.shape, "format": b"csr"}
+        if is_sparse(X)
+        else {"X": X}
+    )
     if samples.labels:
         blank = "" if samples.classes.dtype.kind == "U" else np.nan
         arrays["y"] = (np.append(samples.classes, blank) if samples.codes.min() < 0 else samples.classes)[samples.codes]
-    known = {"feature_names": samples.feature_names, "groups": samples.groups, "ids": samples.ids}
+    known: dict[str, Any] = {"feature_names": samples.feature_names, "groups": samples.groups, "ids": samples.ids}
     np.savez(file, **arrays, **{name: values for name, values in known.items() if values is not None})

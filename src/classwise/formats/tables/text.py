@@ -17,7 +17,9 @@ class Text:
         try:
             self.head = codecs.getincrementaldecoder(self.encoding)("replace").decode(source.head).lstrip("\ufeff")
         except LookupError:
-            raise OptionError(f"there is no encoding {encoding!r}; use a name such as utf-8, utf-16 or cp1252") from None
+            raise OptionError(
+                f"there is no encoding {encoding!r}; use a name such as utf-8, utf-16 or cp1252"
+            ) from None
         self._bare_returns = re.search(r"\r[^\r\n]", self.head) is not None
         self.lines = re.split(r"\r*\n|\r", self.head)  # The head's whole lines.
         if len(source.head) == HEAD_BYTES and len(self.lines) > 1:
@@ -29,22 +31,30 @@ class Text:
         for chunk in self._chunks(size):
             pending += chunk
             end = pending.rfind(b"\n") + 1
-            if end and not (quote and quote in pending and pending.count(quote, 0, end) % 2 and len(pending) < 4 * size):
+            if end and not (
+                quote and quote in pending and pending.count(quote, 0, end) % 2 and len(pending) < 4 * size
+            ):
                 yield pending[:end]
                 pending = pending[end:]
             elif len(pending) > limits.LINE_BYTES:
-                raise DataError(f"{self.name} has a line of over {limits.LINE_BYTES:,} bytes, past the limit; is it a table?")
+                raise DataError(
+                    f"{self.name} has a line of over {limits.LINE_BYTES:,} bytes, past the limit; is it a table?"
+                )
         if pending:
             yield pending + b"\n"
 
     def _chunks(self, size: int) -> Iterator[bytes]:
-        decoder = None if codecs.lookup(self.encoding).name == "utf-8" else codecs.getincrementaldecoder(self.encoding)()
+        decoder = (
+            None if codecs.lookup(self.encoding).name == "utf-8" else codecs.getincrementaldecoder(self.encoding)()
+        )
         first = True
         while chunk := self.source.read(size):
             try:
                 chunk = decoder.decode(chunk).encode() if decoder else chunk
             except UnicodeError as error:
-                raise DataError(f"{self.name} is not {self.encoding} text; name its encoding with --encoding") from error
+                raise DataError(
+                    f"{self.name} is not {self.encoding} text; name its encoding with --encoding"
+                ) from error
             if self._bare_returns:
                 chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             yield chunk.removeprefix(codecs.BOM_UTF8) if first else chunk
@@ -58,9 +68,13 @@ def _encoding(source: Input) -> str:
     from charset_normalizer import from_bytes
 
     whole_lines = head if len(head) < HEAD_BYTES or b"\0" in head else head[: head.rfind(b"\n") + 1]
-    match = from_bytes(whole_lines, cp_isolation=_ENCODINGS, threshold=1, language_threshold=1, preemptive_behaviour=False).best()
+    match = from_bytes(
+        whole_lines, cp_isolation=_ENCODINGS, threshold=1, language_threshold=1, preemptive_behaviour=False
+    ).best()
     if match is None or "\0" in str(match).rstrip("\0"):
-        raise DataError(f"{source.name} is not a table in any format that classwise reads; if it is text, give its --encoding")
+        raise DataError(
+            f"{source.name} is not a table in any format that classwise reads; if it is text, give its --encoding"
+        )
     if match.encoding == "cp1252":
         note(f"{source.name} is read as Western European text; if names look wrong, give its --encoding")
     return match.encoding

@@ -14,12 +14,17 @@ from classwise.threads import slices
 
 def label_series(name: str, labels: Labels, for_spreadsheet: bool = True) -> pl.Series:
     """Null where the code is negative."""
-    names = [as_spreadsheet_text(item) if for_spreadsheet and isinstance(item, str) else item for item in labels.classes.tolist()]
+    names = [
+        as_spreadsheet_text(item) if for_spreadsheet and isinstance(item, str) else item
+        for item in labels.classes.tolist()
+    ]
     return pl.Series(name, [*names, None], strict=False).gather(np.maximum(labels.codes, -1))
 
 
 def identifier_series(name: str, values: np.ndarray, for_spreadsheet: bool = True) -> pl.Series:
-    return label_series(name, Labels.of(values), for_spreadsheet) if values.dtype.kind == "U" else pl.Series(name, values)
+    return (
+        label_series(name, Labels.of(values), for_spreadsheet) if values.dtype.kind == "U" else pl.Series(name, values)
+    )
 
 
 class DelimitedWriter:
@@ -31,7 +36,9 @@ class DelimitedWriter:
     def write(self, frame: pl.DataFrame) -> None:
         frame = frame.rename(as_spreadsheet_text).with_columns(pl.col(pl.Float32, pl.Float64).fill_nan(None))
         # A lone empty cell is quoted, or readers would skip it as a blank line.
-        text = frame.write_csv(separator=self.separator, include_header=not self.started, null_value='""' * (frame.width == 1))
+        text = frame.write_csv(
+            separator=self.separator, include_header=not self.started, null_value='""' * (frame.width == 1)
+        )
         self.file.write(text.encode())
         self.started = True
 
@@ -40,7 +47,11 @@ def _frames(samples: Samples, for_spreadsheet: bool) -> Iterator[pl.DataFrame]:
     names = samples.feature_names or [f"feature_{at + 1}" for at in range(samples.width)]
     for span in slices(len(samples), max(2**21 // samples.width, 1)):
         part = samples.take(span)
-        known = [identifier_series(name, values, for_spreadsheet) for name, values in (("id", part.ids), ("group", part.groups)) if values is not None]
+        known = [
+            identifier_series(name, values, for_spreadsheet)
+            for name, values in (("id", part.ids), ("group", part.groups))
+            if values is not None
+        ]
         values: Any = dense(part.X)
         if for_spreadsheet and values.dtype == np.float32:  # Its shortest digits would read back as another double.
             values = values.astype(np.float64)
@@ -76,5 +87,8 @@ def write_arff(samples: Samples, file: IO[bytes]) -> None:
             lines = [f"@attribute {quoted(name)} {kind}\n" for name, kind in zip(frame.columns, kinds, strict=True)]
             file.write("".join(["@relation classwise\n", *lines, "@data\n"]).encode())
         frame = frame.with_columns(pl.col(pl.Float32, pl.Float64).cast(pl.Float64).fill_nan(None))
-        frame = frame.with_columns(pl.format('"{}"', pl.col(name).str.replace_all('"', "'")).alias(name) for name in frame.select(pl.col(pl.String)).columns)
+        frame = frame.with_columns(
+            pl.format('"{}"', pl.col(name).str.replace_all('"', "'")).alias(name)
+            for name in frame.select(pl.col(pl.String)).columns
+        )
         file.write(frame.write_csv(include_header=False, null_value="?", quote_style="never").encode())

@@ -32,7 +32,9 @@ def platt(
     return _LEAST_SLOPE, np.log(prior / (1 - prior))
 
 
-def softmax_slope(outputs: np.ndarray, held_out: np.ndarray, codes: np.ndarray, weights: np.ndarray, sizes: np.ndarray) -> float:
+def softmax_slope(
+    outputs: np.ndarray, held_out: np.ndarray, codes: np.ndarray, weights: np.ndarray, sizes: np.ndarray
+) -> float:
     """The slope of P = softmax(slope * outputs). One for all classes keeps the highest output the most probable."""
     outputs = np.where(sizes >= FEWEST_TO_LEAVE_OUT, held_out, outputs)
     outputs -= outputs.max(axis=1, keepdims=True)

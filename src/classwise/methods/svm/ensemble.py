@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import combinations
 from typing import Any, ClassVar, NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from classwise import limits
 from classwise.errors import DataError
+from classwise.kernels.margins import MACHINES
 from classwise.kernels.sparse import Sparse
 from classwise.methods.method import Fit, MomentMethod, Summary
 from classwise.methods.moments import Moments
@@ -33,7 +34,7 @@ from classwise.methods.svm.solver import DIRECT_FEATURES, NEWTON_STEPS, Solution
 from classwise.methods.tuning import brier_losses
 from classwise.samples import Matrix, Samples, dense, is_sparse, rows_by_class
 from classwise.splits import capped_rows, shuffle_keys, tuning_splits
-from classwise.threads import run_all, stream
+from classwise.threads import run_all, slices
 
 PAIRED_CLASSES = 1000
 _MOMENT_FEATURES = 1024
@@ -54,11 +55,21 @@ class SVM(MomentMethod):
 
     name: ClassVar[str] = "svm"
     needs_covariances: ClassVar[bool] = True
-    loss: str = option("squared-hinge", one_of("squared-hinge", "least-squares"), "LOSS", "squared-hinge or least-squares.")
-    ensemble: str = option("1v1", one_of("1v1", "1vr"), "KIND", "A machine for each pair of classes (1v1), or for each class against the rest (1vr).")
+    loss: str = option(
+        "squared-hinge", one_of("squared-hinge", "least-squares"), "LOSS", "squared-hinge or least-squares."
+    )
+    ensemble: str = option(
+        "1v1",
+        one_of("1v1", "1vr"),
+        "KIND",
+        "A machine for each pair of classes (1v1), or for each class against the rest (1vr).",
+    )
     scale: str | None = scale_option("max-abs")
     regularization: float | str = option(
-        0.5, number(0, also=("auto",)), "LAMBDA", "The penalty on the weights, 1 / (2 C) in LIBLINEAR's terms; auto cross-validates it."
+        0.5,
+        number(0, also=("auto",)),
+        "LAMBDA",
+        "The penalty on the weights, 1 / (2 C) in LIBLINEAR's terms; auto cross-validates it.",
     )
     class_weight: PerClass = class_weight_option()
     seed: int = seed_option()
@@ -76,12 +87,29 @@ class SVM(MomentMethod):
         moments = Moments.of(samples, full=False)
         scaling, X = Scaling.of(str(self.scale), moments), samples.X
         if is_sparse(X) and self.scale == "standard":
-            X, scaling = (dense(X), scaling) if samples.width <= DIRECT_FEATURES else (X, scaling._replace(centre=0 * scaling.centre))
-        order = np.concatenate(rows_by_class(samples.codes, len(samples.classes)))
-        ordered = replace(samples, X=scaling.applied(_compact(X, scaling)[order]), labels=samples.known_labels.take(order))
-        costs = row_weights(samples, self.class_weight)[order]
-        solver = Solver(ordered.X, costs, float(self.regularization), self.loss == "squared-hinge")
-        return self._assemble(ordered, costs, ordered.known_labels.counts(), moments, scaling, lambda task: solver.solve(task.rows, task.signs))
+            X, scaling = (
+                (dense(X), scaling)
+                if samples.width <= DIRECT_FEATURES
+                else (X, scaling._replace(centre=0 * scaling.centre))
+            )
+        # Each class's rows side by side in memory, in an order that does not depend on its name.
+        order = np.concatenate(sorted(rows_by_class(samples.codes, len(samples.classes)), key=lambda rows: rows[0]))
+        samples = replace(samples, X=_compact(X, scaling)).take(order)
+        scaled, costs = replace(samples, X=scaling.applied(samples.X)), row_weights(samples, self.class_weight)
+        solver = Solver(scaled.X, costs, float(self.regularization), self.loss == "squared-hinge")
+        starts: list[np.ndarray | None] = []
+        if self.ensemble == "1vr":
+            batches = [range(span.start, span.stop) for span in slices(len(samples.classes), MACHINES)]
+            starts = [
+                start
+                for batch in run_all(partial(solver.starts_against_rest, samples.codes), batches)
+                for start in batch
+            ]
+
+        def solve(task: _Task) -> Solution:
+            return solver.solve(task.rows, task.signs, starts[task.first] if starts else None)
+
+        return self._assemble(scaled, costs, samples.known_labels.counts(), moments, scaling, solve)
 
     def from_summary(self, summary: Summary) -> Fit:
         """Every machine from the classes' moments. Only their calibration looks at rows, those of the reserve."""
@@ -112,7 +140,7 @@ class SVM(MomentMethod):
 
         everyone = list(range(len(weights)))
         shared = ridge_of(everyone) if self.ensemble == "1vr" else None
-        shared_pull = shared and pull(shared, everyone, np.arange(len(reserve)))
+        shared_pull: Any = shared and pull(shared, everyone, np.arange(len(reserve)))
         products = Solver(X, own, penalty, hinge=False)
 
         def solve(task: _Task) -> Solution:
@@ -154,16 +182,25 @@ class SVM(MomentMethod):
         else:
             rule = _one_versus_one(samples, costs, sizes, solved, scorer, scaling)
         remedy = "scale the features with --scale max-abs, or raise --regularization"
-        return Fit(rule, (f"{len(failures)} of the SVMs did not converge in {NEWTON_STEPS} Newton steps; {remedy}",) * bool(failures))
+        return Fit(
+            rule,
+            (f"{len(failures)} of the SVMs did not converge in {NEWTON_STEPS} Newton steps; {remedy}",)
+            * bool(failures),
+        )
 
     def _best_penalty(self, samples: Samples) -> float:
         """Walk from 1 by factors of ten while the held-out Brier score improves."""
-        folds = [(samples.take(train), samples.take(held)) for train, held in tuning_splits(samples, 5, 5000, self.seed)]
+        folds = [
+            (samples.take(train), samples.take(held)) for train, held in tuning_splits(samples, 5, 5000, self.seed)
+        ]
 
         @cache
         def loss(power: int) -> float:
             method = replace(self, regularization=10.0**power)
-            return sum(brier_losses(method.learn(train).rule, held) @ row_weights(held, self.class_weight) for train, held in folds)
+            return sum(
+                brier_losses(method.learn(train).rule, held) @ row_weights(held, self.class_weight)
+                for train, held in folds
+            )
 
         best = 0
         for step in (1, -1):
@@ -185,41 +222,44 @@ def _compact(X: Matrix, scaling: Scaling) -> Matrix:
 def _one_versus_rest(samples: Samples, costs: np.ndarray, sizes: np.ndarray, solve: Any, scorer: Any) -> Machines:
     codes, count, everyone = samples.codes, len(sizes), np.arange(len(samples))
     limits.require_memory(24.0 * count * samples.width, f"the weights of {count:,} machines", "use fewer features")
-    kept = capped_rows(samples.known_labels, max(20, 100_000 // count**2), shuffle_keys(_rank_in_class(codes, count)))
+    kept = capped_rows(samples.known_labels, max(20, 100_000 // count**2), shuffle_keys(everyone))
 
-    def train(k: int) -> tuple[np.ndarray, ...]:
+    planes, outputs = np.empty((count, samples.width + 1)), np.empty((2, count, len(kept)))
+
+    def train(k: int) -> None:
         solution = solve(_Task(k, None, everyone, np.where(codes == k, 1.0, -1.0)))
-        return solution.w, solution.outputs[kept], solution.held_out[kept]
+        planes[k], outputs[:, k] = solution.w, (solution.outputs[kept], solution.held_out[kept])
 
-    planes, outputs, held_out = map(np.array, zip(*run_all(train, range(count)), strict=True))
+    run_all(train, range(count))
     weights = costs[kept] * (np.bincount(codes, costs) / np.bincount(codes[kept], costs[kept]))[codes[kept]]
-    slope = softmax_slope(outputs.T, held_out.T, codes[kept], weights, sizes)
+    slope = softmax_slope(outputs[0].T, outputs[1].T, codes[kept], weights, sizes)
     planes *= -2 * slope
     return OneVersusRest(scorer(planes), slope)
 
 
-def _rank_in_class(codes: np.ndarray, count: int) -> np.ndarray:
-    ranks = np.empty(len(codes), int)
-    for rows in rows_by_class(codes, count):
-        ranks[rows] = np.arange(len(rows))
-    return ranks
-
-
-def _one_versus_one(samples: Samples, costs: np.ndarray, sizes: np.ndarray, solve: Any, scorer: Any, scaling: Scaling) -> Machines:
+def _one_versus_one(
+    samples: Samples, costs: np.ndarray, sizes: np.ndarray, solve: Any, scorer: Any, scaling: Scaling
+) -> Machines:
     X, count = samples.X, len(sizes)
     if count > PAIRED_CLASSES:
         raise DataError(f"one-versus-one suits at most {PAIRED_CLASSES:,} classes, not {count:,}; use --ensemble 1vr")
     members, pairs = rows_by_class(samples.codes, count), list(combinations(range(count), 2))
-    as_supports = is_sparse(X) and samples.width > DIRECT_FEATURES and len(pairs) * samples.width > 4 * (X.nnz + len(samples) * count)
+    as_supports = (
+        is_sparse(X)
+        and samples.width > DIRECT_FEATURES
+        and len(pairs) * samples.width > 4 * (X.nnz + len(samples) * count)
+    )
     if not as_supports:
-        limits.require_memory(24.0 * len(pairs) * samples.width, f"the weights of {len(pairs):,} pairs", "use --ensemble 1vr")
+        limits.require_memory(
+            24.0 * len(pairs) * samples.width, f"the weights of {len(pairs):,} pairs", "use --ensemble 1vr"
+        )
     planes = np.empty((len(pairs), 1 if as_supports else samples.width + 1))
     shares, sigmoids = np.zeros((len(samples) * as_supports, count)), np.empty((2, len(pairs)))
 
     def train(index: int) -> None:
         first, second = pairs[index]
-        rows = np.concatenate([members[first], members[second]])
-        positive = np.arange(len(rows)) < len(members[first])
+        rows = np.sort(np.concatenate([members[first], members[second]]), kind="stable")
+        positive = samples.codes[rows] == first
         solution = solve(_Task(first, second, rows, np.where(positive, 1.0, -1.0)))
         sigmoids[:, index] = platt(solution.outputs, solution.held_out, positive, costs[rows], sizes[[first, second]])
         planes[index] = solution.w[-planes.shape[1] :]
@@ -229,5 +269,8 @@ def _one_versus_one(samples: Samples, costs: np.ndarray, sizes: np.ndarray, solv
     run_all(train, range(len(pairs)))
     if not as_supports:
         return PairWeights(sigmoids[0], sigmoids[1], scorer(planes))
-    supports = Sparse.of(scaling.applied(X).T.tocsr())  # Scaled again, to stand for scaling the rows to predict.
-    return PairSupports(sigmoids[0], sigmoids[1], *supports, np.cumsum([0, *map(len, members)]), shares, planes[:, 0])
+    order = np.concatenate(members)
+    supports = Sparse.of(scaling.applied(X[order]).T.tocsr())  # Scaled again, to stand for scaling the rows to predict.
+    return PairSupports(
+        sigmoids[0], sigmoids[1], *supports, np.cumsum([0, *map(len, members)]), shares[order], planes[:, 0]
+    )

@@ -25,7 +25,7 @@ class Ridge(NamedTuple):
     @staticmethod
     def of(weight: float, mean: np.ndarray, scatter: np.ndarray, penalty: float) -> "Ridge":
         """From the rows' total weight, their mean and their scatter about it, which is overwritten."""
-        scatter += np.outer(mean, mean * (weight * penalty / (weight + penalty)))
+        triangular.add_outer(scatter, mean, weight * penalty / (weight + penalty), scatter)
         return Ridge(weight, mean, penalty, cholesky(scatter, penalty))
 
     def solve(self, positive_weight: float, positive_mean: np.ndarray) -> np.ndarray:

@@ -96,7 +96,11 @@ class PairWeights(_Pairwise, kind="pair-weights"):
         return rows_for(self.scorer.weights.size + 100 * len(self.slopes), 32 * len(self.slopes))
 
     def is_sound(self, features: int, classes: int) -> bool:
-        return super().is_sound(features, classes) and self.scorer.form == LINEAR and self.scorer.is_sound(features, len(self.slopes))
+        return (
+            super().is_sound(features, classes)
+            and self.scorer.form == LINEAR
+            and self.scorer.is_sound(features, len(self.slopes))
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +126,9 @@ class PairSupports(_Pairwise, kind="pair-supports"):
         return parts[:, first, second] + parts[:, second, first]
 
     def hyperplanes(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._by_pair(Sparse(self.values, self.columns, self.starts).densified(len(self.shares))).T, self.intercepts
+        return self._by_pair(
+            Sparse(self.values, self.columns, self.starts).densified(len(self.shares))
+        ).T, self.intercepts
 
     @property
     def chunk_rows(self) -> int:

@@ -1,0 +1,40 @@
+"""Test accuracy with default options, against plain float64 implementations and peers."""
+
+from functools import cache
+
+import pytest
+
+import classwise as cw
+from classwise.methods import method_named
+from tests.support import TABLES, needs_shared
+
+FILES = {
+    "usps": ("usps_gpml/usps_gpml_tr.txt.xz", "usps_gpml/usps_gpml_te.txt.xz"),
+    "satimage": ("satimage/satimage.train.xz", "satimage/satimage.test.xz"),
+    "letter": ("letter/letter.scale", "letter/letter.scale.t"),
+    "mnist": ("mnist/mnist.xz", "mnist/mnist.t.xz"),
+    "sector": ("sector/sector.scale.bz2", "sector/sector.t.scale.bz2"),
+}
+TARGETS = [
+    ("gaussian", {}, {"usps": 96.4, "satimage": 85.7, "letter": 88.7, "mnist": 94.8}),
+    ("svm", {}, {"usps": 95.4, "satimage": 85.2, "letter": 84.5, "mnist": 94.2}),
+    ("svm", {"ensemble": "1vr", "scale": "none"}, {"sector": 94.1}),
+    ("svm", {"loss": "least-squares", "scale": "none", "regularization": 1}, {"satimage": 84.6, "letter": 82.7}),
+]
+
+
+@cache
+def tables(name):
+    train, test = (cw.read_table(TABLES / file) for file in FILES[name])
+    return train, test.widened(max(train.width, test.width), 1)
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("method", "options", "table", "target"),
+    [(method, options, *item) for method, options, targets in TARGETS for item in targets.items()],
+)
+def test_accuracy(method, options, table, target):
+    train, test = tables(table)
+    labels = method_named(method, **options).train(train).predict(test.X[:, : train.width])
+    assert 100 * (labels == test.y).mean() >= target - 0.3
