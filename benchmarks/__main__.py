@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.contest import HEADER, hold
 
-MODULES = ["scenes", "svm"]
+MODULES = ["scenes", "svm", "knn"]
 
 
 def main(wanted):

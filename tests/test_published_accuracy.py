@@ -16,6 +16,7 @@ FILES = {
     "sector": ("sector/sector.scale.bz2", "sector/sector.t.scale.bz2"),
 }
 TARGETS = [
+    ("knn", {"k": 1}, {"usps": 97.0, "satimage": 89.3, "letter": 95.7, "mnist": 96.9}),
     ("gaussian", {}, {"usps": 96.4, "satimage": 85.7, "letter": 88.7, "mnist": 94.8}),
     ("svm", {}, {"usps": 95.4, "satimage": 85.2, "letter": 84.5, "mnist": 94.2}),
     ("svm", {"ensemble": "1vr", "scale": "none"}, {"sector": 94.1}),

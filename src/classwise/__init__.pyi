@@ -23,5 +23,6 @@ from .methods.model import Model as Model
 from .report.content import Report as Report
 from .samples import Samples as Samples
 from .threads import use_threads as use_threads
+from .estimators import KNNClassifier as KNNClassifier
 
 __version__: str

@@ -8,8 +8,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from classwise.errors import warn
+from classwise.errors import DataError, warn
 from classwise.methods import Euclidean, Gaussian, Mahalanobis, NaiveBayes, SpectralAngle
+from classwise.methods.knn import KNN
+from classwise.methods.knn.neighbors import Neighborhoods, find_neighbors
 from classwise.methods.method import Method
 from classwise.methods.model import Model, require_complete
 from classwise.methods.svm import SVM
@@ -122,6 +124,34 @@ class NaiveBayesClassifier(Classifier, NaiveBayes):
 @dataclass(eq=False, repr=False)
 class SpectralAngleClassifier(Classifier, SpectralAngle):
     """The class mean at the smallest angle."""
+
+
+@dataclass(eq=False, repr=False)
+class KNNClassifier(Classifier, KNN):
+    """The vote of the exact k nearest neighbours."""
+
+    def fit(self, X: Any, y: Any, groups: Any = None, ids: Any = None) -> Self:
+        """Keep rows X with labels y, and their `ids` if given. With k="auto", `groups` are left out whole."""
+        return self._fit(X, y, groups=groups, ids=ids)
+
+    def kneighbors(self, X: Any = None, n_neighbors: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The distances and row numbers of the neighbours of X or, without X, of each training row but itself."""
+        return self.neighbors(X, n_neighbors)[:2]
+
+    def neighbors(self, X: Any = None, n_neighbors: int | None = None, groups: Any = None) -> Neighborhoods:
+        """As `kneighbors`, with classes and ids too. Without X, a row's neighbours are outside its group in `groups`."""
+        check_is_fitted(self)
+        with use_threads(self.n_jobs):
+            found = find_neighbors(self.model_, None if X is None else self._rows(X), n_neighbors, groups)
+        if X is not None:
+            require_complete(found.prediction.codes)
+        elif found.prediction.codes.min() < 0:
+            raise DataError("leaving out needs two or more rows, in two or more groups")
+        return found
+
+    def leave_one_out(self, groups: Any = None) -> np.ndarray:
+        """Each training row's label by the others or, given `groups`, by the rows of the other groups."""
+        return self.classes_[self.neighbors(groups=groups).prediction.codes]
 
 
 class _Weighted(Classifier):

@@ -1,4 +1,4 @@
-"""How inputs are to be read. Every field is a command-line flag, and a keyword of the Python functions."""
+"""How inputs are to be read. The fields are keywords of the Python functions, and flags of the commands."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -10,6 +10,7 @@ from classwise.outputs import PathLike
 @dataclass(frozen=True)
 class Reading:
     field: str | None = None
+    guess_labels: bool = True  # If not, labels that are not needed must be in a column named like them.
     by_position: bool = False
 
     separator: str | None = None

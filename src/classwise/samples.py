@@ -74,7 +74,7 @@ class Labels(NamedTuple):
         return Labels(np.array(classes), recode[self.codes])
 
     def numbered(self, form: str) -> "Labels":
-        """For a file format that takes only numbers: text classes become 1 to K, and the user is told which is which."""
+        """For a format that takes only numbers: text classes become 1 to K, with a note of which is which."""
         if self.classes.dtype.kind != "U":
             return self
         note(f"{form} labels are numbers: {', '.join(f'{at} = {name}' for at, name in enumerate(self.classes, 1))}")
@@ -164,6 +164,7 @@ class Samples:
     groups: np.ndarray | None = None  # Rows of one group, such as a polygon, stay on one side of every split.
     ids: np.ndarray | None = None
     weights: np.ndarray | None = None
+    descriptions: np.ndarray | None = None
     label_name: str | None = None
     index_base: int = 1  # The index that a LIBSVM file gives the first feature.
 
@@ -264,7 +265,7 @@ class Samples:
         return replace(first, X=stacked([part.X for part in parts]), labels=labels, **per_row)
 
 
-_PER_ROW = ("groups", "ids", "weights")
+_PER_ROW = ("groups", "ids", "weights", "descriptions")
 
 
 def rows_by_class(codes: np.ndarray, classes: int) -> list[np.ndarray]:

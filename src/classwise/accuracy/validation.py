@@ -11,9 +11,10 @@ import numpy as np
 from classwise.accuracy.measures import Scores
 from classwise.kernels.batch import MISSING
 from classwise.methods.method import RESERVE_ROWS, Method, MomentMethod, Summary
-from classwise.methods.model import Model
+from classwise.methods.model import Model, Prediction
 from classwise.methods.moments import Moments
-from classwise.samples import Samples
+from classwise.samples import Samples, rows_by_class
+from classwise.methods.knn.neighbors import find_neighbors
 from classwise.splits import ALWAYS_TRAINS, assign_folds, capped_rows, fold_rows, shuffle_keys
 from classwise.threads import serial_blas
 
@@ -39,6 +40,19 @@ def cross_validate(method: Method, samples: Samples, folds: int, unit: str, seed
     return Validation(
         replace(scores, unassessable=unassessable, fold_accuracies=tuple(part.accuracy for part in parts)), predicted
     )
+
+
+def leave_each_out(model: Model, samples: Samples, unit: str) -> Validation:
+    """Score a k-NN model on its own library in one search, leaving out each group, or else each row, in turn."""
+    labels, prediction = samples.known_labels, find_neighbors(model, None, groups=samples.groups).prediction
+    groups = np.arange(len(samples)) if samples.groups is None else samples.groups
+    members = rows_by_class(labels.codes, len(labels.classes))
+    unassessable = tuple(code for code, rows in enumerate(members) if (groups[rows] == groups[rows[0]]).all())
+    scored = ~np.isin(labels.codes, unassessable)
+    tuned = " and ".join(["k"] * bool(model.chosen) + ["scaling"] * (model.options["scale"] != "none"))
+    basis = f"held-out {unit}, one at a time" + f"; {tuned} fitted on all" * bool(tuned)
+    scores = Scores.of(basis, labels.classes, labels.take(scored), Prediction(*(part[scored] for part in prediction)))
+    return Validation(replace(scores, unassessable=unassessable), np.where(scored, prediction.codes, MISSING))
 
 
 def _fold_models(

@@ -45,11 +45,13 @@ def _colours(_: Any, __: Any, text: str | None) -> dict[str, str] | None:
 def _method_flags() -> Iterator[Decorator]:
     declared = {item.name: item for method in METHODS.values() for item in fields(method)}
     for name, item in declared.items():
-        users = ", ".join(method for method in METHODS if name in option_names(method))
-        default = "" if item.default is None else f"; default {item.default}"
-        text = f"{item.metadata['help']} [{users}{default}]"
-        if name != "seed":
-            yield click.option(f"--{name.replace('_', '-')}", metavar=item.metadata["metavar"], help=text)
+        users: dict[Any, list[str]] = {}
+        for method in METHODS.values():
+            for default in (own.default for own in fields(method) if own.name == name):
+                users.setdefault(default, []).append(method.name)
+        usage = "; ".join(", ".join(names) + ("" if default is None else f": default {default}") for default, names in users.items())
+        if item.metadata["metavar"]:
+            yield click.option(f"--{name.replace('_', '-')}", metavar=item.metadata["metavar"], help=f"{item.metadata['help']} [{usage}]")
 
 
 data = click.argument("data", nargs=-1, required=True, type=FILE)
@@ -121,6 +123,7 @@ training = flags(
     ),
     *_method_flags(),
     splitting,
+    click.option("--leave-one-out", is_flag=True, help="With knn: validate by leaving out each polygon, group or row in turn."),
     click.option("--verify", type=FILE, help="Also score on these separate areas, or on this test table."),
 )
 map_outputs = flags(

@@ -21,7 +21,7 @@ from classwise.outputs import PathLike, whole_file
 
 VERSION = 1
 MAGIC = b"classwise model "
-_DTYPES = {np.dtype(code).str for code in ("<f8", "<f4", "<i8", "<i4", "<i2", "<u4", "<u2", "u1")}
+_DTYPES = {np.dtype(code).str for code in ("<f8", "<f4", "<i8", "<i4", "<i2", "<u8", "<u4", "<u2", "u1")}
 
 
 def write_model(model: Model, path: PathLike) -> None:

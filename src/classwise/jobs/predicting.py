@@ -11,6 +11,7 @@ from classwise.formats.streams import open_output, plain_suffix
 from classwise.jobs.inputs import is_image, names_of, table_batches
 from classwise.jobs.models import as_model, model_file
 from classwise.kernels.batch import MISSING, REJECTED
+from classwise.methods.knn.neighbors import find_neighbors
 from classwise.outputs import PathLike, Paths, as_paths, check_outputs
 from classwise.reading import Reading
 from classwise.report.content import Report
@@ -22,6 +23,8 @@ def predict(
 ) -> Report:
     """Write the map of an image, as `classify_raster` does, or a CSV file with a row for each row of tables."""
     if is_image(data):
+        if "neighbors" in options:
+            raise OptionError("--neighbors applies to tables; classwise convert makes one of the pixels under areas")
         from classwise.jobs.mapping import classify_raster
 
         return classify_raster(model, data, output, progress=progress, **options)
@@ -34,11 +37,12 @@ def _predict_table(
     output: PathLike,
     probabilities: PathLike | None = None,
     confidence: PathLike | None = None,
+    neighbors: PathLike | bool | None = None,
     **options: Any,
 ) -> Report:
     import polars as pl
 
-    from classwise.formats.tables.writing import DelimitedWriter, identifier_series, label_series
+    from classwise.formats.tables.writing import DelimitedWriter, identifier_series, label_series, neighbor_series
 
     reading, others = Reading.split(options)
     if others:
@@ -46,6 +50,7 @@ def _predict_table(
             f"--{next(iter(others)).replace('_', '-')} applies to images, but {names_of(data)} is a table"
         )
     paths = {"predicted": output, "probabilities": probabilities, "confidence": confidence}
+    paths["neighbors"] = None if isinstance(neighbors, bool) else neighbors
     check_outputs(paths.values(), [*as_paths(data), model_file(held)])
     for path in filter(None, paths.values()):
         if plain_suffix(path) in (".tif", ".parquet", ".xlsx", ".npz"):
@@ -61,7 +66,8 @@ def _predict_table(
             if path
         }
         for batch in table_batches(data, reading, model, needs_labels=False):
-            codes, shares = model.classify(batch.X, len(writers) > 1)
+            found = find_neighbors(model, batch.X) if neighbors not in (None, False) else None
+            codes, shares = found.prediction if found else model.classify(batch.X, len(writers) > 1)
             counts += np.bincount(codes % len(counts), minlength=len(counts))
             columns = {
                 "predicted": [
@@ -76,6 +82,8 @@ def _predict_table(
                 columns["confidence"] = [pl.Series("confidence", shares.max(axis=1))]
             if batch.ids is not None:
                 columns["predicted"].append(identifier_series("id", batch.ids))
+            if found:
+                columns.setdefault("neighbors" if paths["neighbors"] else "predicted", []).extend(neighbor_series(found))
             for key, writer in writers.items():
                 writer.write(pl.DataFrame(columns[key]))
         for writer in writers.values():

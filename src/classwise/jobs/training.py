@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any
 
 from classwise.accuracy.measures import Scores
-from classwise.accuracy.validation import cross_validate, score_on
+from classwise.accuracy.validation import cross_validate, leave_each_out, score_on
 from classwise.errors import DataError, OptionError, listing, warn
 from classwise.formats.model_file import write_model
 from classwise.jobs.inputs import (
@@ -39,6 +39,7 @@ def train(
     labels: PathLike | None = None,
     method: str = "gaussian",
     folds: int | None = None,
+    leave_one_out: bool = False,
     verify: PathLike | None = None,
     max_per_class: int | None = None,
     seed: int = 0,
@@ -50,12 +51,14 @@ def train(
     """
     reading, method_options = Reading.split(options)
     chosen = seeded_method(method, seed, **method_options)
+    if leave_one_out and (method != "knn" or folds):
+        raise OptionError("--leave-one-out needs --method knn, and takes the place of --folds")
     folds = checked_folds(folds, DEFAULT_FOLDS if labels else 0)
     check_outputs([output], [*as_paths(data), labels, verify, reading.mask])
-    if labels or folds or max_per_class:
+    if labels or folds or leave_one_out or max_per_class:
         labelled = training_samples(data, labels, reading, max_per_class, seed)
         check_outputs([output], labelled.survey.scene.files if labelled.survey else ())
-        report = _trained(chosen, labelled, folds, seed)
+        report = _trained(chosen, labelled, None if leave_one_out else folds, seed)
     else:
         model = train_on_stream(chosen, usable_batches(data, reading), data)
         report = Report(
@@ -98,14 +101,19 @@ def training_samples(data: Paths, labels: PathLike | None, reading: Reading, cap
     return labelled._replace(samples=capped(labelled.samples, cap, seed)) if cap else labelled
 
 
-def _trained(method: Method, labelled: Labelled, folds: int, seed: int) -> Report:
+def _trained(method: Method, labelled: Labelled, folds: int | None, seed: int) -> Report:
+    """Validated by so many folds, or by leaving one out if that is None."""
     samples, survey = labelled.samples, labelled.survey
     model = method.train(samples)
     if survey:
         from classwise.raster.radiometry import profile_of
 
         model = replace(model, profile=profile_of(samples.X))
-    validation = cross_validate(method, samples, folds, labelled.unit, seed) if folds else None
+    validation = None
+    if folds is None:
+        validation = leave_each_out(model, samples, labelled.unit)
+    elif folds:
+        validation = cross_validate(method, samples, folds, labelled.unit, seed)
     return Report("Training", model, validation.scores if validation else None, scene=survey.scene if survey else None)
 
 

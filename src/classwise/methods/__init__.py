@@ -8,6 +8,7 @@ from classwise.methods.gaussian import Euclidean, Gaussian, Mahalanobis, NaiveBa
 from classwise.methods.method import Method
 from classwise.methods.spectral_angle import SpectralAngle
 from classwise.methods.svm import SVM
+from classwise.methods.knn import KNN
 
 METHODS: dict[str, type[Method]] = {
     method.name: method
@@ -17,6 +18,7 @@ METHODS: dict[str, type[Method]] = {
         Gaussian,
         NaiveBayes,
         SpectralAngle,
+        KNN,
         SVM,
     )
 }

@@ -1,5 +1,6 @@
 """A trained classifier: the one value that tables, rasters, validation, files and clusters all use."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -11,7 +12,7 @@ from classwise.kernels.maps import look_up
 from classwise.kernels.posterior import NO_PROBABILITIES
 from classwise.kernels.sparse import Sparse
 from classwise.samples import Matrix, is_sparse
-from classwise.threads import run_all, slices
+from classwise.threads import run_all, serial_blas, slices
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,9 @@ class Rule:
     def decide(self, rows: Any, codes: np.ndarray, probabilities: np.ndarray) -> None:
         """Write each row's class code, or MISSING or REJECTED, and fill `probabilities` unless it is empty."""
         raise NotImplementedError
+
+    def prepare(self, rows: int) -> None:
+        """Get ready for so many rows, before their chunks are shared out among threads."""
 
     def is_sound(self, features: int, classes: int) -> bool:
         """Whether the fields fit together. Kernels check no bounds, so a loaded rule must pass this."""
@@ -125,6 +129,7 @@ class Model:
         if X.ndim != 2 or X.shape[1] != self.n_features:
             raise DataError(f"the model takes rows of {self.n_features} features, but the data has shape {X.shape}")
         sparse = Sparse.of(X) if is_sparse(X) else None
+        self.rule.prepare(X.shape[0])
         size = self.rule.chunk_rows
         if sparse and not self.rule.takes_sparse:
             size = min(size, rows_for(0, 8 * self.n_features))
@@ -135,7 +140,8 @@ class Model:
             rows = sparse.rows(span)
             return task(span, rows if self.rule.takes_sparse else Batch.of(rows.densified(self.n_features)))
 
-        return run_all(run, slices(X.shape[0], size))
+        with serial_blas() if X.shape[0] > size else nullcontext():
+            return run_all(run, slices(X.shape[0], size))
 
 
 def require_complete(codes: np.ndarray, first_row: int = 0) -> None:

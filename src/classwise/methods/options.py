@@ -17,7 +17,8 @@ Parser = Callable[[Any], Any]
 PerClass = str | Mapping[Any, float] | list[float] | np.ndarray | None
 
 
-def option(default: Any, parse: Parser, metavar: str, help: str) -> Any:
+def option(default: Any, parse: Parser, metavar: str | None, help: str) -> Any:
+    """A dataclass field. Without a `metavar` it has no command-line flag."""
     return field(default=default, metadata={"parse": parse, "metavar": metavar, "help": help})
 
 
@@ -139,7 +140,7 @@ def row_weights(samples: Samples, class_weight: Any) -> np.ndarray:
 
 
 def seed_option() -> Any:
-    return option(0, number(0, 2**32 - 1, whole=True), "N", "Seeds every random choice.")
+    return option(0, number(0, 2**32 - 1, whole=True), None, "Seeds every random choice.")
 
 
 def scale_option(default: str) -> Any:

@@ -127,6 +127,7 @@ def write_map(
 ) -> Cover:
     legend = Legend.of(model.classes, model.rule.rejects, outputs.colors)
     has_areas = scene.grid.row_hectares is not None
+    model.rule.prepare(scene.grid.width * scene.grid.height)
     job = TileJob(model, scene, legend, outputs)
     shape = scene.window_shape(12 * len(model.classes) if outputs.probabilities or outputs.confidence else 0)
     windows = scene.grid.windows(*shape)

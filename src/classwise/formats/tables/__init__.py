@@ -1,13 +1,16 @@
 """Tables in any format, told apart by their content. Polars is imported only for the formats that need it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from classwise.errors import DataError, OptionError
 from classwise.formats.streams import Input, open_input, open_output, plain_suffix
-from classwise.formats.tables import libsvm
+from classwise.formats.tables import libsvm, vectors
+from classwise.formats.visionx import MAGIC
+from classwise.names import are_meaningful, positions_by_name
 from classwise.formats.tables.text import Text
 from classwise.methods.model import Model
 from classwise.outputs import PathLike
@@ -15,7 +18,7 @@ from classwise.reading import Reading
 from classwise.samples import Samples
 
 _DELIMITED = (".csv", ".tsv")
-_SUFFIXES = (*_DELIMITED, *libsvm.SUFFIXES, ".parquet", ".arff", ".npz", ".xlsx", ".xls", ".ods")
+_SUFFIXES = (*_DELIMITED, *libsvm.SUFFIXES, *vectors.SUFFIXES, ".parquet", ".arff", ".npz", ".xlsx", ".xls", ".ods")
 
 
 def is_surely_table(path: PathLike) -> bool:
@@ -25,7 +28,7 @@ def is_surely_table(path: PathLike) -> bool:
     if not Path(path).is_file():
         return False
     with open_input(path) as source:
-        return b"\0" not in source.head and libsvm.looks_like_libsvm(source.head.decode("latin-1").splitlines())
+        return source.head[:6] in MAGIC or b"\0" not in source.head and libsvm.looks_like_libsvm(source.head.decode("latin-1").splitlines())
 
 
 def read_batches(
@@ -33,17 +36,25 @@ def read_batches(
 ) -> Iterator[Samples]:
     """The rows of a table a batch at a time, with the features of `model` in its order if one is given."""
     with open_input(path) as source:
-        rows = 0
-        for batch in _batches(source, reading, model, needs_labels):
-            rows += len(batch)
-            if len(batch):
-                yield batch
-        if not rows:
-            raise DataError(f"{source.name} has no rows of data")
+        yield from batches_of(source, reading, model, needs_labels)
+
+
+def batches_of(source: Input, reading: Reading, model: Model | None, needs_labels: bool) -> Iterator[Samples]:
+    empty = True
+    for batch in filter(len, _batches(source, reading, model, needs_labels)):
+        empty = False
+        yield batch
+    if empty:
+        raise DataError(f"{source.name} has no rows of data")
 
 
 def _batches(source: Input, reading: Reading, model: Model | None, needs_labels: bool) -> Iterator[Samples]:
     suffix, text = plain_suffix(source.path), None
+    if source.head[:6] in MAGIC:
+        frames_of_vectors, _ = vectors.read_frames(source.read_all(), source.name)
+        whole = [frame.samples(source.name) for frame in frames_of_vectors]
+        yield from (_matched(part, source.name, reading, model, whole[0].width) for part in whole)
+        return
     if not source.head.startswith((b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         text = Text(source, reading.encoding)
         if suffix in libsvm.SUFFIXES or (
@@ -65,7 +76,8 @@ def _batches(source: Input, reading: Reading, model: Model | None, needs_labels:
         if content.startswith(b"PK") and any(
             name.endswith(".npy") for name in frames.checked_archive(content, source.name)
         ):
-            yield npz.read_npz(content, source.name, reading, model)
+            samples = npz.read_npz(content, source.name, reading)
+            yield _matched(samples, source.name, reading, model, samples.width)
             return
         heading, parts = frames.workbook_frames(content, source.name, reading)
     plan = None
@@ -73,6 +85,16 @@ def _batches(source: Input, reading: Reading, model: Model | None, needs_labels:
         if frame.height:
             plan = plan or columns.plan_columns(heading, frame, reading, model, needs_labels)
             yield plan.samples(frame, locate)
+
+
+def _matched(samples: Samples, source: str, reading: Reading, model: Model | None, width: int) -> Samples:
+    """For formats that hold a whole matrix: its columns in the model's order."""
+    wanted, names = model and model.feature_names, samples.feature_names
+    if wanted and names and not reading.by_position and (are_meaningful(wanted) or set(wanted) <= set(names)):
+        return replace(samples, X=samples.X[:, positions_by_name(wanted, names, source)], feature_names=wanted)
+    if samples.width != (expected := model.n_features if model else width):
+        raise DataError(f"{source} has rows of {samples.width} features where {expected} are needed; supply the same ones")
+    return samples
 
 
 def table_writer(path: PathLike) -> Any:
@@ -83,6 +105,7 @@ def table_writer(path: PathLike) -> Any:
     writers: dict[str, Any] = {
         **dict.fromkeys(_DELIMITED, partial(writing.write_delimited, suffix=suffix)),
         **dict.fromkeys((*libsvm.SUFFIXES, ".txt"), libsvm.write_libsvm),
+        **dict.fromkeys(vectors.SUFFIXES, partial(vectors.write_vectors, name=str(path))),
         ".parquet": writing.write_parquet,
         ".arff": writing.write_arff,
         ".npz": npz.write_npz,

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from classwise.errors import DataError, counted, listing, note, warn
+from classwise.formats.spreadsheet import from_spreadsheet
 from classwise.methods.model import Model
 from classwise.names import (
     chosen_column,
@@ -45,6 +46,7 @@ class Columns:
     label: int | None
     id: int | None
     group: int | None
+    description: int | None
 
     def samples(self, frame: pl.DataFrame, locate: Locate) -> Samples:
         names, series = self.heading.names, frame.get_columns()
@@ -57,6 +59,7 @@ class Columns:
             tuple(names[at] for at in self.features) if self.heading.named else None,
             groups=None if self.group is None else self._groups(series[self.group]),
             ids=None if self.id is None else _identifiers(series[self.id]),
+            descriptions=None if self.description is None else _identifiers(series[self.description]).astype(str),
             label_name=None if self.label is None else names[self.label],
         )
 
@@ -91,15 +94,6 @@ class Columns:
         return _identifiers(column)
 
 
-def as_spreadsheet_text(text: str) -> str:
-    """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
-    return f"'{text}" if re.match(r"'*[=+\-@\t\r]", text) and not re.fullmatch(r"[-+]?[\d.]+", text) else text
-
-
-def from_spreadsheet(text: str) -> str:
-    return text[1:] if re.match(r"'+[=+\-@\t\r]", text) else text
-
-
 def _as_numbers(column: pl.Series, decimal: str, truths: bool = True) -> pl.Series:
     if decimal == ",":
         column = column.str.replace_many([",", "."], [".", "?"])
@@ -121,7 +115,7 @@ def _identifiers(column: pl.Series) -> np.ndarray:
 
 def identifier_columns(heading: Heading, reading: Reading) -> set[int]:
     """The columns whose exact text matters, as far as their names tell."""
-    named = {at for at, name in enumerate(heading.names) if is_id_name(name) or is_group_name(name)}
+    named = {at for at, name in enumerate(heading.names) if is_id_name(name) or is_group_name(name) or name.lower() == "description"}
     return named | (
         {chosen_column(heading.names, reading.group, heading.source, "--group")} if reading.group else set()
     )
@@ -161,6 +155,7 @@ def plan_columns(
         if reading.group
         else next((at for at in free if is_group_name(names[at])), None)
     )
+    description = claim(next((at for at in free if names[at].lower() == "description"), None))
     spare = len(free) - model.n_features if model and features is None else len(free) - 1
     numbering = [at for at in free[:1] if spare > (label is None and needs_labels) and _counts_rows(series[at])]
     ids = [at for at in free if is_id_name(names[at]) or (at in numbering and is_generic(names[at]))]
@@ -173,7 +168,7 @@ def plan_columns(
 
     remaining = sum(heading.numeric[at] or not reading.drop_text for at in free)
     if label is None and not unlabelled and not (model and features is None and remaining == model.n_features):
-        label = claim(_label_column(heading, free, series, model, needs_labels, bool(features)))
+        label = claim(_label_column(heading, free, series, model, needs_labels, bool(features) or not reading.guess_labels))
     if features is None:
         features = _numeric_features(heading, free, reading, model)
         if not model and features[0] in numbering:
@@ -181,7 +176,7 @@ def plan_columns(
                 f"{source}: the feature {names[features[0]]!r} only counts the rows; if it is an id, "
                 f"pass --drop {names[features[0]]}"
             )
-    return Columns(heading, features, label, ids[0] if ids else None, group)
+    return Columns(heading, features, label, ids[0] if ids else None, group, description)
 
 
 def _counts_rows(column: pl.Series) -> bool:

@@ -14,7 +14,7 @@ from classwise.reading import Reading
 from classwise.samples import Labels, Samples, is_sparse
 
 
-def read_npz(content: bytes, source: str, reading: Reading, model: Model | None) -> Samples:
+def read_npz(content: bytes, source: str, reading: Reading) -> Samples:
     try:
         with np.load(io.BytesIO(content), allow_pickle=False) as archive:
             arrays = dict(archive)
@@ -34,12 +34,6 @@ def read_npz(content: bytes, source: str, reading: Reading, model: Model | None)
     names = tuple(map(str, arrays["feature_names"].ravel())) if "feature_names" in arrays else None
     if names and len(names) != X.shape[1]:
         raise DataError(f"{source} has {len(names)} feature names for {X.shape[1]} features")
-    if model and model.feature_names and names and not reading.by_position:
-        X, names = X[:, positions_by_name(model.feature_names, names, source)], model.feature_names
-    if model and X.shape[1] != model.n_features:
-        raise DataError(
-            f"the model takes {model.n_features} features, but {source} has {X.shape[1]}; supply the same ones"
-        )
     samples = Samples.of(X, feature_names=names, groups=arrays.get("groups"), ids=arrays.get("ids"))
     return Samples(X, label and Labels.read(arrays[label].ravel(), source), names, samples.groups, samples.ids)
 

@@ -6,7 +6,8 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from classwise.formats.tables.columns import as_spreadsheet_text
+from classwise.formats.spreadsheet import as_spreadsheet_text
+from classwise.methods.knn.neighbors import Neighborhoods
 from classwise.names import is_label_name
 from classwise.samples import Labels, Samples, dense
 from classwise.threads import slices
@@ -25,6 +26,14 @@ def identifier_series(name: str, values: np.ndarray, for_spreadsheet: bool = Tru
     return (
         label_series(name, Labels.of(values), for_spreadsheet) if values.dtype.kind == "U" else pl.Series(name, values)
     )
+
+
+def neighbor_series(found: Neighborhoods) -> Iterator[pl.Series]:
+    """Each neighbour's class, distance, and id or else its row of the library from 1."""
+    for at in range(found.rows.shape[1]):
+        names = ("row", found.rows + 1) if found.ids is None else ("id", found.ids)
+        for kind, values in (("class", found.classes), ("distance", found.distances), names):
+            yield identifier_series(f"neighbor_{at + 1}_{kind}", values[:, at]).scatter(np.flatnonzero(found.rows[:, at] < 0), None)
 
 
 class DelimitedWriter:
@@ -56,6 +65,8 @@ def _frames(samples: Samples, for_spreadsheet: bool) -> Iterator[pl.DataFrame]:
         if for_spreadsheet and values.dtype == np.float32:  # Its shortest digits would read back as another double.
             values = values.astype(np.float64)
         labels = [label_series(_label_name(samples), part.labels, for_spreadsheet)] if part.labels else []
+        if part.descriptions is not None:
+            known.append(identifier_series("description", part.descriptions, for_spreadsheet))
         yield pl.DataFrame([*known, *pl.from_numpy(values, list(names), orient="row"), *labels])
 
 

@@ -1,0 +1,5 @@
+"""Exact k nearest neighbours."""
+
+from classwise.methods.knn.method import KNN
+
+__all__ = ["KNN"]

@@ -1,0 +1,182 @@
+"""The searches over a dense library, and the choice among them. All give the same neighbours."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from classwise.kernels.neighbors import scan, tree
+from classwise.kernels.neighbors.nearest import Nearest, offer_rows
+from classwise.kernels.runtime.simd import aligned
+from classwise.splits import shuffle_keys
+from classwise.threads import run_all, slices
+
+_TREE_FEATURES = 32
+_SAMPLED_ROWS = 2048
+_EXPLAINED = 0.85  # The share of the variance that a projection keeps.
+_SEED_FEATURES = 30
+
+
+class Index(Protocol):
+    chunk_rows: int
+
+    def search(self, queries: np.ndarray, nearest: Nearest) -> None:
+        """Fill `nearest` for finite float64 queries."""
+
+
+def index_for(library: np.ndarray) -> Index:
+    """A tree where the rows fill few dimensions, a pruned scan where they lie near a subspace, else a plain scan."""
+    rows, features = library.shape
+    sample = library[np.sort(shuffle_keys(np.arange(_SAMPLED_ROWS)) % np.uint64(rows))[:: 1 + 4 * (rows < 512)]].astype(np.float64)
+    centre = sample.mean(axis=0)
+    sample -= centre
+    gain = 1 / (max(abs(float(library.max())), abs(float(library.min()))) or 1) if features <= _TREE_FEATURES else 1 / (abs(sample).max() or 1)
+    sample *= gain
+    if features <= _TREE_FEATURES:
+        variances, axes = np.linalg.eigh(sample.T @ sample)
+        filled = np.count_nonzero(variances.cumsum() > 0.02 * variances.sum())
+        if rows >= max(256, 2 ** (filled + 5)):
+            return TreeIndex(library, Embedding(centre, gain, axes))
+    elif features >= 128 and rows >= 2000:
+        axes = _leading_axes(sample, min(features // 4, 160))
+        explained = ((sample @ axes) ** 2).sum(axis=0).cumsum()
+        if explained[-1] > _EXPLAINED * (sample**2).sum():
+            kept = max(int(np.searchsorted(explained, _EXPLAINED * (sample**2).sum())), _SEED_FEATURES) | 1
+            return PrunedIndex(library, Embedding(centre, gain, np.ascontiguousarray(axes[:, :kept])))
+    return ScanIndex(library, Embedding(centre, gain, None))
+
+
+def _leading_axes(sample: np.ndarray, count: int) -> np.ndarray:
+    """Roughly the first principal axes. Any orthonormal ones keep the search exact."""
+    axes = np.linalg.qr(sample.T @ (sample @ sample[:: len(sample) // count][:count].T))[0]
+    projected = sample @ axes
+    return axes @ np.linalg.eigh(projected.T @ projected)[1][:, ::-1]
+
+
+class Embedding(NamedTuple):
+    """Coordinates in which no distance exceeds `gain` times the true one."""
+
+    centre: np.ndarray
+    gain: float
+    axes: np.ndarray | None  # Orthonormal columns. If they are too few, the length of the rest is one more coordinate.
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        centred = np.subtract(rows, self.centre)
+        if self.axes is None:
+            centred *= self.gain
+            return centred
+        with np.errstate(over="ignore", invalid="ignore"):
+            places = centred @ (self.axes * self.gain)
+            if places.shape[1] < len(self.axes):
+                rest = np.einsum("ij,ij->i", centred, centred) * self.gain**2 - np.einsum("ij,ij->i", places, places)
+                places = np.column_stack([places, np.sqrt(np.maximum(rest, 0))])
+        return places
+
+    def of_all(self, rows: np.ndarray, dtype: Any) -> np.ndarray:
+        spans = slices(len(rows), 2**17 // rows.shape[1] + 64)
+        return np.concatenate(run_all(lambda span: self(rows[span]).astype(dtype, copy=False), spans))
+
+
+@dataclass(eq=False)
+class PlainIndex:
+    """Every distance in float64, which is the quickest way to answer a few queries."""
+
+    library: np.ndarray
+    chunk_rows: int = 64
+
+    def search(self, queries: np.ndarray, nearest: Nearest) -> None:
+        offer_rows(self.library, queries, np.arange(len(self.library) - 1, -1, -1)[None], nearest)
+
+
+class TreeIndex:
+    chunk_rows = 4096
+
+    def __init__(self, library: np.ndarray, embedding: Embedding) -> None:
+        self.library, self.embedding = library, embedding
+        points, rows = embedding.of_all(library, np.float32), np.arange(len(library))
+
+        def scratch() -> np.ndarray:
+            return np.empty((2, points.shape[1]), np.float32)
+
+        def halves(span: tuple[int, int]) -> list[tuple[int, int]]:
+            middle = int(tree.halve(points, rows, *span, tree.unit_below(span[1] - span[0]), scratch()))
+            return [(span[0], middle), (middle, span[1])]
+
+        spans = [(0, len(rows))]
+        while len(spans) < 16 and min(stop - start for start, stop in spans) > 2**14:
+            spans = [half for pair in run_all(halves, spans) for half in pair]
+        run_all(lambda span: tree.arrange(points, rows, *span, np.empty(128, np.int64), scratch()), spans)
+
+        low = high = points
+        levels: list[np.ndarray] = []
+        while len(levels) < 2 or len(low) > 1:
+            lows, highs = _in_nodes(low, np.inf), _in_nodes(high, -np.inf)
+            levels.append(np.stack([lows, highs], axis=2) if levels else lows)
+            low, high = lows.min(axis=2), highs.max(axis=2)
+        firsts = np.cumsum([0, *map(len, levels[:1:-1])])
+        self.tree = tree.Tree(np.concatenate(levels[:0:-1]), firsts, levels[0], rows)
+
+    def search(self, queries: np.ndarray, nearest: Nearest) -> None:
+        # Pulling a vast query toward the library keeps float32 finite, and its distances lower bounds.
+        places = np.fmax(np.fmin(self.embedding(queries), 1e15), -1e15).astype(np.float32)
+        depth = len(self.tree.firsts)
+        scratch = aligned((depth, tree.FANOUT), np.int32), np.empty(depth, np.int64)
+        tree.search_tree(self.tree, self.embedding.gain, places, self.library, queries, nearest, *scratch)
+
+
+def _in_nodes(values: np.ndarray, padding: float) -> np.ndarray:
+    padded = np.pad(values, ((0, -len(values) % tree.FANOUT), (0, 0)), constant_values=padding)
+    return np.ascontiguousarray(padded.reshape(-1, tree.FANOUT, values.shape[1]).transpose(0, 2, 1))
+
+
+class ScanIndex:
+    def __init__(self, library: np.ndarray, embedding: Embedding, places: np.ndarray | None = None) -> None:
+        self.library, self.embedding = library, embedding
+        # In a sorted library every row can beat the last, and so need settling. Whole panels are shuffled instead.
+        blocks = np.argsort(shuffle_keys(np.arange(-(-len(library) // scan.PANEL_ROWS))))
+        order = (blocks[:, None] * scan.PANEL_ROWS + np.arange(scan.PANEL_ROWS)).ravel()
+        self.order = order[order < len(library)]
+        width = library.shape[1] if places is None else places.shape[1]
+        self.packed = _packed(lambda span: embedding(library[self.order[span]]) if places is None else places[self.order[span]], len(library), width, scan.PANEL_ROWS)
+        self.chunk_rows = scan.TILE_QUERIES * int(np.clip(min(2**15 // width, 2**29 // (width * len(library))), 16, 128))
+
+    def search(self, queries: np.ndarray, nearest: Nearest, places: np.ndarray | None = None) -> None:
+        known = self.embedding(queries) if places is None else places
+        tiles = _packed(known.__getitem__, len(queries), known.shape[1], scan.TILE_QUERIES)
+        scratch = np.empty((2, len(tiles.norms)), np.float32), aligned((scan.TILE_QUERIES, scan.PANEL_ROWS), np.float32)
+        scan.search_scan(self.packed, self.order, self.embedding.gain, tiles, self.library, queries, nearest, *scratch)
+
+
+def _packed(places_of: Any, count: int, width: int, size: int) -> scan.Packed:
+    panels, pairs = -(-count // size), (width + 1) // 2
+    out = scan.Packed(aligned((panels, pairs, size), np.int32, zeroed=False), np.zeros(panels * size, np.float32), np.full(panels * size, np.inf, np.float32))
+
+    def fill(span: slice) -> None:
+        places = places_of(span)
+        rounded = np.zeros((-(-len(places) // size), size, 2 * pairs), np.int16)
+        scan.pack(places, np.zeros(width), rounded.reshape(-1, 2 * pairs), out.norms[span], out.squares[span])
+        out.directions[span.start // size :][: len(rounded)] = rounded.view(np.int32).transpose(0, 2, 1)
+
+    run_all(fill, slices(count, size * (2**17 // (width * size) + 1)))
+    return out
+
+
+class PrunedIndex:
+    """Scans a projection, whose distances are lower bounds. They prune well only under a tight limit, so a first
+    scan of still fewer coordinates finds likely neighbours, and the k-th of their true distances is the limit.
+    """
+
+    def __init__(self, library: np.ndarray, embedding: Embedding) -> None:
+        places = embedding.of_all(library, np.float64)
+        self.library, self.embedding, self.exact = library, embedding, ScanIndex(library, embedding, places)
+        leading = np.ascontiguousarray(places[:, :_SEED_FEATURES])
+        self.seeding = ScanIndex(leading, Embedding(np.zeros(_SEED_FEATURES), 1.0, None))
+        self.chunk_rows = self.exact.chunk_rows
+
+    def search(self, queries: np.ndarray, nearest: Nearest) -> None:
+        places, shape = self.embedding(queries), (len(queries), 2 * nearest.rows.shape[1] + 4)
+        seeds = nearest._replace(squares=np.full(shape, np.inf), rows=np.full(shape, -1))
+        self.seeding.search(np.ascontiguousarray(places[:, :_SEED_FEATURES]), seeds)
+        offer_rows(self.library, queries, seeds.rows, nearest)
+        nearest.squares[:], nearest.rows[:] = nearest.squares[:, -1:].copy(), -1
+        self.exact.search(queries, nearest, places)

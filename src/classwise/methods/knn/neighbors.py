@@ -1,0 +1,45 @@
+"""The neighbours behind a k-NN model's verdicts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from classwise.errors import OptionError
+from classwise.methods.knn.rule import Library
+from classwise.methods.model import Model, Prediction
+from classwise.samples import Matrix
+
+
+class Neighborhoods(NamedTuple):
+    """A row for each query, nearest first. Where there is no neighbour, `rows` is -1 and the distance NaN."""
+
+    distances: np.ndarray
+    rows: np.ndarray
+    classes: np.ndarray
+    ids: np.ndarray | None
+    prediction: Prediction
+
+
+def library_of(model: Model) -> Library:
+    if not isinstance(model.rule, Library):
+        raise OptionError(f"neighbours and leave-one-out need the method knn, not {model.method}")
+    return model.rule
+
+
+def find_neighbors(model: Model, X: Matrix | None, k: int | None = None, groups: np.ndarray | None = None) -> Neighborhoods:
+    """The neighbours of the rows of X or, without X, of each library row among those outside its group."""
+    library = library_of(model)
+    count = library.k if k is None else k
+    if not 1 <= count <= len(library.codes):
+        raise OptionError(f"k must be from 1 to the library's {len(library.codes):,} rows, not {count}")
+    if X is not None:
+        parts = model.each_chunk(X, None, lambda _, rows: library.neighbors(rows, count))
+        distances, rows = map(np.concatenate, zip(*parts, strict=True))
+    elif groups is not None and np.shape(groups) != library.codes.shape:
+        raise OptionError(f"groups must have one entry for each of the library's {len(library.codes):,} rows")
+    else:
+        distances, rows = library.own_neighbors(count, groups)
+    prediction = Prediction(np.empty(len(rows), np.int32), np.empty((len(rows), len(model.classes))))
+    library.vote(rows, count, *prediction)
+    ids = library.row_ids()
+    return Neighborhoods(distances, rows, model.classes[library.codes[rows]], None if ids is None else ids[rows], prediction)

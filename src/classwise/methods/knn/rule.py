@@ -1,0 +1,143 @@
+"""A library of labelled rows, and the search in it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from classwise.kernels.batch import NATIVE_DTYPES, Batch
+from classwise.kernels.neighbors.nearest import Nearest, offer_sparse, vote
+from classwise.kernels.posterior import NO_PROBABILITIES
+from classwise.kernels.sparse import Sparse
+from classwise.methods.knn.index import Index, PlainIndex, index_for
+from classwise.methods.model import Rule, has_shape, rows_for
+from classwise.threads import run_all, serial_blas, slices
+
+_QUERIES_WORTH_AN_INDEX = 16
+_NO_GROUPS = np.empty(0, np.int64)
+
+
+class Neighbors(NamedTuple):
+    """For each query, nearest first. Where there is no neighbour, the row is -1 and the distance NaN."""
+
+    distances: np.ndarray
+    rows: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Library(Rule, kind="library"):
+    k: int
+    values: np.ndarray  # The scaled rows: a matrix, or with `columns` and `starts` a sparse one.
+    columns: np.ndarray
+    starts: np.ndarray
+    codes: np.ndarray
+    ids: np.ndarray  # Empty, or one integer for each row, or the code points of a text for each.
+    centre: np.ndarray
+    spread: np.ndarray
+
+    def prepare(self, rows: int) -> None:
+        """Build the index once enough queries have come to repay it."""
+        self.__dict__["queries"] = queries = self.__dict__.get("queries", 0) + rows
+        if queries >= _QUERIES_WORTH_AN_INDEX and "index" not in self.__dict__ and not self.takes_sparse:
+            with serial_blas():
+                self.__dict__["index"] = index_for(self.values)
+
+    @property
+    def _index(self) -> Index:
+        return self.__dict__.get("index") or PlainIndex(self.values)
+
+    def decide(self, rows: Batch | Sparse, codes: np.ndarray, probabilities: np.ndarray) -> None:
+        self.vote(self._search(self._scaled(rows), self.k).rows, self.k, codes, probabilities)
+
+    def vote(self, rows: np.ndarray, k: int, codes: np.ndarray, probabilities: np.ndarray = NO_PROBABILITIES) -> None:
+        vote(rows, k, self.codes, np.zeros(probabilities.shape[1] or self._class_count, np.int64), codes, probabilities)
+
+    def neighbors(self, rows: Batch | Sparse, k: int) -> Neighbors:
+        return _finished([self._search(self._scaled(rows), k)])
+
+    def own_neighbors(self, k: int, groups: np.ndarray | None = None, rows: np.ndarray | None = None) -> Neighbors:
+        """The neighbours of the library's own `rows` (default all) outside their group, or other than themselves."""
+        everyone = np.arange(len(self.codes))
+        numbers = everyone if groups is None else np.unique(groups, return_inverse=True)[1].astype(np.int64)
+        asked = everyone if rows is None else rows
+        self.prepare(len(asked))
+
+        def search(span: slice) -> Nearest:
+            own = Sparse.of(self._matrix[asked[span]]) if self.takes_sparse else self.values[asked[span]].astype(np.float64)
+            return self._search(own, k, numbers, numbers[asked[span]])
+
+        with serial_blas():
+            return _finished(run_all(search, slices(len(asked), self.chunk_rows)))
+
+    def row_ids(self) -> np.ndarray | None:
+        return None if not len(self.ids) else self.ids if self.ids.ndim == 1 else self.ids.view(f"U{self.ids.shape[1]}")[:, 0]
+
+    def _scaled(self, rows: Batch | Sparse) -> Any:
+        if self.takes_sparse:
+            rows = rows if isinstance(rows, Sparse) else Sparse.of_dense(rows.decoded())
+            return rows._replace(values=rows.values / self.spread[rows.columns])
+        assert isinstance(rows, Batch)
+        return (rows.decoded() - self.centre) / self.spread if self._is_scaled else rows.decoded()
+
+    def _search(self, queries: Any, k: int, groups: np.ndarray = _NO_GROUPS, left_out: np.ndarray = _NO_GROUPS) -> Nearest:
+        count = len(queries.starts) - 1 if self.takes_sparse else len(queries)
+        nearest = Nearest(np.full((count, k), np.inf), np.full((count, k), -1), groups, left_out)
+        if self.takes_sparse:
+            transposed, norms = self._postings
+            products = queries.times_sparse(transposed, len(norms))
+            offer_sparse(Sparse(self.values, self.columns, self.starts), norms, queries, products, 2.0**-51 * (len(self.spread) + 8), nearest)
+            nearest.rows[np.isnan(products[:, 0])] = -1
+        elif np.isfinite(queries).all():
+            self._index.search(queries, nearest)
+        elif (complete := np.isfinite(queries).all(axis=1)).any():
+            nearest.squares[complete], nearest.rows[complete] = self._search(queries[complete], k)[:2]
+        return nearest
+
+    @cached_property
+    def _matrix(self) -> Any:
+        from scipy import sparse
+
+        return sparse.csr_matrix((self.values, self.columns.view(np.int32), self.starts.view(np.int64)), (len(self.codes), len(self.spread)))
+
+    @cached_property
+    def _postings(self) -> tuple[Sparse, np.ndarray]:
+        """The sparse library by feature, and its squared norms."""
+        return Sparse.of(self._matrix.T.tocsr()), self._matrix.power(2) @ np.ones(len(self.spread))
+
+    @cached_property
+    def _is_scaled(self) -> bool:
+        return bool(self.centre.any() or (self.spread != 1).any())
+
+    @cached_property
+    def _class_count(self) -> int:
+        return int(self.codes.max()) + 1
+
+    @property
+    def takes_sparse(self) -> bool:
+        return self.values.ndim == 1
+
+    @property
+    def chunk_rows(self) -> int:
+        return max(2**19 // len(self.codes), 1) if self.takes_sparse else min(self._index.chunk_rows, rows_for(0, 16 * self.k))
+
+    def is_sound(self, features: int, classes: int) -> bool:
+        count = len(self.codes)
+        if self.takes_sparse:
+            stored = Sparse(self.values, self.columns, self.starts).is_sound(count, features)
+        else:
+            stored = self.values.dtype in NATIVE_DTYPES and self.values.shape == (count, features)
+        return (
+            stored
+            and 1 <= self.k <= count
+            and has_shape(self.codes, np.int32, count)
+            and 0 <= self.codes.min() <= self.codes.max() < classes
+            and (self.ids.shape in ((0,), (count,)) or (has_shape(self.ids, np.uint32, count, self.ids.shape[-1]) and self.ids.max() < 0x110000))
+            and all(has_shape(array, np.float64, features) for array in (self.centre, self.spread))
+            and bool((self.spread > 0).all())
+        )
+
+
+def _finished(parts: list[Nearest]) -> Neighbors:
+    squares, rows = (np.concatenate([part[at] for part in parts]) for at in range(2))
+    return Neighbors(np.where(rows >= 0, np.sqrt(squares), np.nan), rows)
