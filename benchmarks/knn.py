@@ -37,12 +37,18 @@ def knn_contest(name, X, y, queries, k, target, entrants=("oneDAL", "faiss", "sc
         assert share > 0.99
         return f"{share:.2%} of {'labels' if classify else 'distances'} agree"
 
-    return Contest(name, lambda: answer(cw.KNNClassifier(k), X, queries), {key: peers[key] for key in entrants}, target, check)
+    return Contest(
+        name, lambda: answer(cw.KNNClassifier(k), X, queries), {key: peers[key] for key in entrants}, target, check
+    )
 
 
 def random_rows(rows, queries, features):
     random = np.random.default_rng(features)
-    return random.standard_normal((rows, features), np.float32), np.arange(rows) % 10, random.standard_normal((queries, features), np.float32)
+    return (
+        random.standard_normal((rows, features), np.float32),
+        np.arange(rows) % 10,
+        random.standard_normal((queries, features), np.float32),
+    )
 
 
 TREES = ("oneDAL kd-tree", "pykdtree", "scikit-learn")
@@ -55,7 +61,9 @@ def knn_mnist():
 
 def knn_random():
     for features in (16, 128, 784):
-        yield knn_contest(f"Exact 5-NN, random 51,200 x 8,000, {features} features", *random_rows(51_200, 8000, features), 5, 2)
+        yield knn_contest(
+            f"Exact 5-NN, random 51,200 x 8,000, {features} features", *random_rows(51_200, 8000, features), 5, 2
+        )
 
 
 def knn_pixels():

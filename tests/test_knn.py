@@ -22,21 +22,25 @@ def plain_vote(classes):
 
 DATA = {
     "normal": lambda random, shape: random.standard_normal(shape),
-    "ties and duplicates": lambda random, shape: (random.random((40, shape[1])) < 3 / shape[1])[random.integers(0, 40, shape[0])].astype(np.uint8),
+    "ties and duplicates": lambda random, shape: (random.random((40, shape[1])) < 3 / shape[1])[
+        random.integers(0, 40, shape[0])
+    ].astype(np.uint8),
     "near 10,000": lambda random, shape: (10_000 + random.integers(0, 3, shape)).astype(np.float32),
     "far clusters": lambda random, shape: random.integers(0, 2, shape) + 1e7 * random.integers(0, 3, (shape[0], 1)),
     "tiny units": lambda random, shape: random.standard_normal(shape) * 1e-40,
-    "outliers": lambda random, shape: random.standard_normal(shape) * np.where(random.random((shape[0], 1)) < 0.02, 1e8, 1),
+    "outliers": lambda random, shape: (
+        random.standard_normal(shape) * np.where(random.random((shape[0], 1)) < 0.02, 1e8, 1)
+    ),
 }
 
 
 def forced(path):
-    def build(library):
+    def build(library, classes):
         centre, gain = library.mean(axis=0, dtype=float), 1 / float(abs(library).max())
         axes = np.linalg.qr(np.random.default_rng(0).standard_normal((library.shape[1],) * 2))[0]
         return {
             "plain": lambda: index.PlainIndex(library),
-            "tree": lambda: index.TreeIndex(library, index.Embedding(centre, gain, axes)),
+            "tree": lambda: index.TreeIndex(library, classes, index.Embedding(centre, gain, axes)),
             "scan": lambda: index.ScanIndex(library, index.Embedding(centre, gain, None)),
             "pruned": lambda: index.PrunedIndex(library, index.Embedding(centre, gain, axes[:, :33].copy())),
         }[path]()
@@ -45,7 +49,10 @@ def forced(path):
 
 
 @pytest.mark.parametrize("data", DATA)
-@pytest.mark.parametrize(("path", "features"), [("plain", 19), ("tree", 1), ("tree", 6), ("scan", 3), ("scan", 37), ("pruned", 40), ("sparse", 20)])
+@pytest.mark.parametrize(
+    ("path", "features"),
+    [("plain", 19), ("tree", 1), ("tree", 6), ("scan", 3), ("scan", 37), ("pruned", 40), ("sparse", 20)],
+)
 def test_every_search_equals_brute_force(monkeypatch, data, path, features):
     random = np.random.default_rng(features)
     library, queries = np.split(DATA[data](random, (1400, features)), [1201])
@@ -64,15 +71,26 @@ def test_every_search_equals_brute_force(monkeypatch, data, path, features):
 
 
 @pytest.mark.parametrize(
-    ("rows", "features", "rank", "kind"), [(40_000, 4, 4, index.TreeIndex), (3000, 30, 30, index.ScanIndex), (3000, 200, 10, index.PrunedIndex)]
+    ("rows", "features", "rank", "kind"),
+    [(40_000, 4, 4, index.TreeIndex), (3000, 30, 30, index.ScanIndex), (3000, 200, 10, index.PrunedIndex)],
 )
 def test_the_search_suits_the_data(rows, features, rank, kind):
     random = np.random.default_rng(0)
-    X = random.standard_normal((rows + 60, rank)) @ random.standard_normal((rank, features)) + random.normal(0, 0.01, (rows + 60, features))
-    assert isinstance(index.index_for(X[:rows]), kind)
+    X = random.standard_normal((rows + 60, rank)) @ random.standard_normal((rank, features)) + random.normal(
+        0, 0.01, (rows + 60, features)
+    )
+    assert isinstance(index.index_for(X[:rows], np.zeros(rows, np.int32)), kind)
     X[-1], X[-2] = 1e100, X[:rows].mean(axis=0)
     found = cw.KNNClassifier().fit(X[:rows], np.arange(rows) % 3).kneighbors(X[rows:])
     assert np.array_equal(found[1], brute_force(X[:rows], X[rows:], 5)[1])
+
+
+@pytest.mark.parametrize("k", [1, 5, 40])
+def test_votes_equal_brute_force_where_most_neighbourhoods_are_of_one_class(k):
+    X, y = blobs(4000, 3, 4, spread=6)
+    library, queries = np.split((X * 5).round(), [3000])
+    shares = cw.KNNClassifier(k).fit(library, y[:3000]).predict_proba(queries)
+    assert np.allclose(shares, np.eye(4)[y[brute_force(library, queries, k)[1]]].mean(axis=1))
 
 
 def test_a_tied_winner_is_raised_by_one_ulp():
@@ -98,10 +116,15 @@ def test_auto_k_is_the_best_by_leave_one_out():
 def test_leave_one_out_and_neighbours_from_the_command_line(tmp_path):
     X, y = blobs(90, 2)
     ids, groups = np.array([f"plot {row}" for row in range(90)]), np.arange(90) % 10
-    pd.DataFrame({"id": ids, "group": groups, "a": X[:, 0], "b": X[:, 1], "class": y}).to_csv(tmp_path / "t.csv", index=False)
+    pd.DataFrame({"id": ids, "group": groups, "a": X[:, 0], "b": X[:, 1], "class": y}).to_csv(
+        tmp_path / "t.csv", index=False
+    )
     result = run_json("train", "t.csv", "--method", "knn", "--k", "3", "--leave-one-out", "-o", "m.cw", cwd=tmp_path)
     assert result["validation"]["correct"] == np.sum(plain_vote(y[brute_force(X, X, 3, groups)[1]]) == y)
     run("classwise", "predict", "m.cw", "t.csv", "-o", "p.csv", "--neighbors", cwd=tmp_path)
     found, (distances, rows) = pd.read_csv(tmp_path / "p.csv"), brute_force(X, X, 3)
-    assert found.neighbor_3_id.tolist() == ids[rows[:, 2]].tolist() and found.neighbor_2_class.tolist() == y[rows[:, 1]].tolist()
+    assert (
+        found.neighbor_3_id.tolist() == ids[rows[:, 2]].tolist()
+        and found.neighbor_2_class.tolist() == y[rows[:, 1]].tolist()
+    )
     assert np.allclose(found.neighbor_2_distance, distances[:, 1])

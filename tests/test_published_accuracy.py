@@ -16,6 +16,10 @@ FILES = {
     "sector": ("sector/sector.scale.bz2", "sector/sector.t.scale.bz2"),
 }
 TARGETS = [
+    ("boosted-stumps", {}, {"usps": 95.3, "satimage": 87.7, "letter": 85.4}),
+    ("forest", {}, {"usps": 95.5, "satimage": 91.4, "letter": 96.3}),
+    ("boosted-bayes", {}, {"usps": 78.2 + 10, "satimage": 79.7 + 4, "letter": 64.0 + 10}),  # Clearly above naive Bayes.
+    ("mixture", {}, {"satimage": 85.7 + 1, "letter": 88.7 + 1}),  # Clearly above the Gaussian.
     ("knn", {"k": 1}, {"usps": 97.0, "satimage": 89.3, "letter": 95.7, "mnist": 96.9}),
     ("gaussian", {}, {"usps": 96.4, "satimage": 85.7, "letter": 88.7, "mnist": 94.8}),
     ("svm", {}, {"usps": 95.4, "satimage": 85.2, "letter": 84.5, "mnist": 94.2}),

@@ -2,12 +2,18 @@ from .errors import ClasswiseError as ClasswiseError
 from .errors import ClasswiseWarning as ClasswiseWarning
 from .errors import DataError as DataError
 from .errors import OptionError as OptionError
+from .estimators import BoostedBayesClassifier as BoostedBayesClassifier
+from .estimators import BoostedStumpsClassifier as BoostedStumpsClassifier
 from .estimators import EuclideanClassifier as EuclideanClassifier
+from .estimators import ForestClassifier as ForestClassifier
 from .estimators import GaussianClassifier as GaussianClassifier
+from .estimators import KNNClassifier as KNNClassifier
 from .estimators import MahalanobisClassifier as MahalanobisClassifier
+from .estimators import MixtureClassifier as MixtureClassifier
 from .estimators import NaiveBayesClassifier as NaiveBayesClassifier
 from .estimators import SpectralAngleClassifier as SpectralAngleClassifier
 from .estimators import SVMClassifier as SVMClassifier
+from .jobs.comparing import compare as compare
 from .jobs.converting import convert as convert
 from .jobs.demo import demo as demo
 from .jobs.inputs import read_samples as read_samples
@@ -23,6 +29,5 @@ from .methods.model import Model as Model
 from .report.content import Report as Report
 from .samples import Samples as Samples
 from .threads import use_threads as use_threads
-from .estimators import KNNClassifier as KNNClassifier
 
 __version__: str

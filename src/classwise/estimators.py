@@ -10,10 +10,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from classwise.errors import DataError, warn
 from classwise.methods import Euclidean, Gaussian, Mahalanobis, NaiveBayes, SpectralAngle
+from classwise.methods.bayes_boost import BoostedBayes
+from classwise.methods.forest import Forest
 from classwise.methods.knn import KNN
 from classwise.methods.knn.neighbors import Neighborhoods, find_neighbors
 from classwise.methods.method import Method
+from classwise.methods.mixture import Mixture
 from classwise.methods.model import Model, require_complete
+from classwise.methods.stumps import BoostedStumps
 from classwise.methods.svm import SVM
 from classwise.names import positions_by_name
 from classwise.samples import Matrix, Samples, is_sparse
@@ -139,7 +143,10 @@ class KNNClassifier(Classifier, KNN):
         return self.neighbors(X, n_neighbors)[:2]
 
     def neighbors(self, X: Any = None, n_neighbors: int | None = None, groups: Any = None) -> Neighborhoods:
-        """As `kneighbors`, with classes and ids too. Without X, a row's neighbours are outside its group in `groups`."""
+        """As `kneighbors`, with classes and ids too.
+
+        Without X, a row's neighbours are outside its group in `groups`.
+        """
         check_is_fitted(self)
         with use_threads(self.n_jobs):
             found = find_neighbors(self.model_, None if X is None else self._rows(X), n_neighbors, groups)
@@ -179,3 +186,23 @@ class SVMClassifier(_Weighted, SVM):
     @property
     def _machines(self) -> Any:
         return self.model_.rule
+
+
+@dataclass(eq=False, repr=False)
+class MixtureClassifier(Classifier, Mixture):
+    """Gaussian maximum likelihood with sub-classes."""
+
+
+@dataclass(eq=False, repr=False)
+class BoostedStumpsClassifier(_Weighted, BoostedStumps):
+    """Gradient-boosted decision stumps."""
+
+
+@dataclass(eq=False, repr=False)
+class BoostedBayesClassifier(_Weighted, BoostedBayes):
+    """Boosted naive Bayes."""
+
+
+@dataclass(eq=False, repr=False)
+class ForestClassifier(_Weighted, Forest):
+    """A random forest."""

@@ -86,6 +86,12 @@ class Labels(NamedTuple):
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes + 1, minlength=len(self.classes) + 1)[1:]
 
+    def places_by_appearance(self) -> np.ndarray:
+        """Each class's rank by its first row: an order that does not depend on the names."""
+        firsts = np.empty(len(self.classes), int)
+        firsts[self.codes[::-1]] = np.arange(len(self.codes) - 1, -1, -1)
+        return firsts.argsort().argsort().astype(np.int32)
+
     def compacted(self) -> "Labels":
         """Without the classes that no row has."""
         present = self.counts() > 0

@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -74,6 +74,22 @@ def stream(function: Callable[[Item], Result], items: Iterable[Item], ahead: int
 
 def run_all(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     return list(stream(function, items, ahead=64))
+
+
+class Team(ExitStack):
+    """Threads kept for many short steps, where starting a pool for each would cost more than the step."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._size = thread_count()
+        self._pool = self.enter_context(ThreadPoolExecutor(max(self._size - 1, 1)))
+
+    def run(self, function: Callable[[int], Result], count: int) -> list[Result]:
+        """function(0) to function(count - 1), with the calling thread doing its share."""
+        stop_if_abandoned()
+        first, *rest = (range(span.start, span.stop) for span in slices(count, -(-count // self._size)))
+        shares = [self._pool.submit(list, map(function, numbers)) for numbers in rest]
+        return [*map(function, first), *(result for share in shares for result in share.result())]
 
 
 def stop_if_abandoned() -> None:

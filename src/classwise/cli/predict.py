@@ -9,7 +9,14 @@ from classwise.cli import shared
 @shared.model
 @shared.data
 @shared.output("The map, a GeoTIFF; or for a table, a CSV file or - for standard output.")
-@click.option("--neighbors", "--neighbours", is_flag=False, flag_value="", metavar="[FILE]", help="With knn on a table: add each neighbour's class, distance and id, or write them to FILE.")
+@click.option(
+    "--neighbors",
+    "--neighbours",
+    is_flag=False,
+    flag_value="",
+    metavar="[FILE]",
+    help="With knn on a table: add each neighbour's class, distance and id, or write them to FILE.",
+)
 @shared.map_outputs
 @shared.image
 @shared.field

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from classwise.methods import METHODS, option_names
+from classwise.methods import METHODS
 from classwise.threads import use_threads
 
 Decorator = Callable[[Any], Any]
@@ -49,9 +49,15 @@ def _method_flags() -> Iterator[Decorator]:
         for method in METHODS.values():
             for default in (own.default for own in fields(method) if own.name == name):
                 users.setdefault(default, []).append(method.name)
-        usage = "; ".join(", ".join(names) + ("" if default is None else f": default {default}") for default, names in users.items())
+        usage = "; ".join(
+            ", ".join(names) + ("" if default is None else f": default {default}") for default, names in users.items()
+        )
         if item.metadata["metavar"]:
-            yield click.option(f"--{name.replace('_', '-')}", metavar=item.metadata["metavar"], help=f"{item.metadata['help']} [{usage}]")
+            yield click.option(
+                f"--{name.replace('_', '-')}",
+                metavar=item.metadata["metavar"],
+                help=f"{item.metadata['help']} [{usage}]",
+            )
 
 
 data = click.argument("data", nargs=-1, required=True, type=FILE)
@@ -114,16 +120,19 @@ splitting = flags(
     click.option("--block-size", type=click.IntRange(1), metavar="PIXELS", help="Hold out square blocks of this side."),
     capping,
 )
+method_options = flags(*_method_flags())
 training = flags(
     click.option(
         "--method",
-        type=click.Choice(list(METHODS), case_sensitive=False),
+        type=click.Choice([*METHODS, "auto"], case_sensitive=False),
         metavar="NAME",
-        help=f"{', '.join(METHODS)}. [default gaussian]",
+        help=f"{', '.join(METHODS)}, or auto for the best by validation. [default gaussian]",
     ),
-    *_method_flags(),
+    method_options,
     splitting,
-    click.option("--leave-one-out", is_flag=True, help="With knn: validate by leaving out each polygon, group or row in turn."),
+    click.option(
+        "--leave-one-out", is_flag=True, help="With knn: validate by leaving out each polygon, group or row in turn."
+    ),
     click.option("--verify", type=FILE, help="Also score on these separate areas, or on this test table."),
 )
 map_outputs = flags(

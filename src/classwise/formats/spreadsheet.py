@@ -10,5 +10,3 @@ def as_spreadsheet_text(text: str) -> str:
 
 def from_spreadsheet(text: str) -> str:
     return text[1:] if re.match(r"'+[=+\-@\t\r]", text) else text
-
-

@@ -99,7 +99,11 @@ def encoded(element: Element, order: str = "<") -> bytes:
     code, value = element
     if code & 15 in (_FLAG, _SCALAR):
         return struct.pack(f"{order}ii", code, value)
-    payload = f"{value}\0".encode(errors="replace") if code & 15 == _TEXT else np.asarray(value, order + _DTYPES.get(code & 15, "u1")).tobytes()
+    payload = (
+        f"{value}\0".encode(errors="replace")
+        if code & 15 == _TEXT
+        else np.asarray(value, order + _DTYPES.get(code & 15, "u1")).tobytes()
+    )
     return struct.pack(f"{order}ii", code, len(payload)) + payload
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from classwise.errors import DataError
 from classwise.formats.model_file import read_model, write_model
 from classwise.kernels.batch import MISSING, Batch
+from classwise.methods.forest import Trees
 from classwise.methods.model import Model, Rule
 from classwise.outputs import PathLike
 
@@ -36,11 +37,17 @@ def as_model(model: Any) -> Model:
         return own
     if not hasattr(model, "classes_") or not hasattr(model, "n_features_in_"):
         raise DataError(f"the {type(model).__name__} is not a fitted classifier; call its fit method first")
+    if getattr(model, "n_outputs_", 1) != 1:
+        raise DataError(f"the {type(model).__name__} predicts several outputs, but a map has one class for each pixel")
+    kind = type(model)
+    is_forest = kind.__module__.startswith("sklearn.") and kind.__name__ in (
+        "RandomForestClassifier",
+        "ExtraTreesClassifier",
+    )
+    method, rule = ("forest", Trees.of(model)) if is_forest else (kind.__name__, _ForeignRule(model))
     classes = np.asarray(model.classes_)
     names = tuple(model.feature_names_in_) if hasattr(model, "feature_names_in_") else None
-    return Model(
-        type(model).__name__, {}, classes, np.zeros(len(classes), int), _ForeignRule(model), model.n_features_in_, names
-    )
+    return Model(method, {}, classes, np.zeros(len(classes), int), rule, model.n_features_in_, names)
 
 
 @dataclass(frozen=True, eq=False)

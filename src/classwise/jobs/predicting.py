@@ -83,7 +83,9 @@ def _predict_table(
             if batch.ids is not None:
                 columns["predicted"].append(identifier_series("id", batch.ids))
             if found:
-                columns.setdefault("neighbors" if paths["neighbors"] else "predicted", []).extend(neighbor_series(found))
+                columns.setdefault("neighbors" if paths["neighbors"] else "predicted", []).extend(
+                    neighbor_series(found)
+                )
             for key, writer in writers.items():
                 writer.write(pl.DataFrame(columns[key]))
         for writer in writers.values():

@@ -1,12 +1,14 @@
 """Train a model, validate it, and score it on other data."""
 
 import operator
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any
 
+from classwise.accuracy.comparison import compare_methods
 from classwise.accuracy.measures import Scores
-from classwise.accuracy.validation import cross_validate, leave_each_out, score_on
+from classwise.accuracy.validation import Validation, cross_validate, leave_each_out, score_on
 from classwise.errors import DataError, OptionError, listing, warn
 from classwise.formats.model_file import write_model
 from classwise.jobs.inputs import (
@@ -20,7 +22,7 @@ from classwise.jobs.inputs import (
 )
 from classwise.jobs.models import as_model
 from classwise.jobs.streaming import capped_stream, checked_classes, train_on_stream
-from classwise.methods import method_named, option_names
+from classwise.methods import METHODS, method_named, option_names
 from classwise.methods.method import Method
 from classwise.methods.model import Model
 from classwise.outputs import PathLike, Paths, as_paths, check_outputs
@@ -50,17 +52,19 @@ def train(
     An image is validated on held-out areas unless `folds` is 0; a table only if `folds` is given.
     """
     reading, method_options = Reading.split(options)
-    chosen = seeded_method(method, seed, **method_options)
+    candidates = seeded_methods(list(METHODS) if method == "auto" else [method], seed, method_options)
     if leave_one_out and (method != "knn" or folds):
         raise OptionError("--leave-one-out needs --method knn, and takes the place of --folds")
-    folds = checked_folds(folds, DEFAULT_FOLDS if labels else 0)
+    folds = checked_folds(folds, DEFAULT_FOLDS if labels or method == "auto" else 0)
+    if method == "auto" and not folds:
+        raise OptionError("--method auto chooses by validation, so it needs --folds of 2 or more")
     check_outputs([output], [*as_paths(data), labels, verify, reading.mask])
     if labels or folds or leave_one_out or max_per_class:
         labelled = training_samples(data, labels, reading, max_per_class, seed)
         check_outputs([output], labelled.survey.scene.files if labelled.survey else ())
-        report = _trained(chosen, labelled, None if leave_one_out else folds, seed)
+        report = _trained(candidates, labelled, None if leave_one_out else folds, seed)
     else:
-        model = train_on_stream(chosen, usable_batches(data, reading), data)
+        model = train_on_stream(candidates[0], usable_batches(data, reading), data)
         report = Report(
             "Training",
             model,
@@ -70,20 +74,22 @@ def train(
     model = report.model
     for text in model.notes:
         warn(text)
-    if verify and labels:
-        report = replace(
-            report, scores=scored(model, data, verify, replace(reading, by_position=True), "verification areas")
-        )
-    elif verify:
-        report = replace(report, scores=scored(model, verify, None, reading, "test set"))
+    if verify:
+        report = replace(report, scores=scored_apart(model, data, labels, verify, reading))
     if output:
         write_model(model, output)
     return report
 
 
-def seeded_method(name: str, seed: int, **options: Any) -> Method:
-    method = method_named(name, **options)
-    return method_named(name, **options, seed=seed) if "seed" in option_names(name) else method
+def seeded_methods(names: Sequence[str], seed: int, options: dict[str, Any]) -> list[Method]:
+    """Each method with those of the options that it has. One that none of them has is an error."""
+    own = {name: option_names(method_named(name).name) for name in names}
+    if unused := [key for key in options if not any(key in keys for keys in own.values())]:
+        method_named(names[0], **{unused[0]: None})
+    given = options | {"seed": seed}
+    return [
+        method_named(name, **{key: value for key, value in given.items() if key in keys}) for name, keys in own.items()
+    ]
 
 
 def checked_folds(folds: int | None, default: int) -> int:
@@ -101,20 +107,44 @@ def training_samples(data: Paths, labels: PathLike | None, reading: Reading, cap
     return labelled._replace(samples=capped(labelled.samples, cap, seed)) if cap else labelled
 
 
-def _trained(method: Method, labelled: Labelled, folds: int | None, seed: int) -> Report:
-    """Validated by so many folds, or by leaving one out if that is None."""
-    samples, survey = labelled.samples, labelled.survey
-    model = method.train(samples)
+def _trained(methods: list[Method], labelled: Labelled, folds: int | None, seed: int) -> Report:
+    """The best of the methods, validated by so many folds, or by leaving one out if that is None."""
+    samples, unit, survey = labelled
+
+    def validated(method: Method, model: Model) -> Validation:
+        return (
+            leave_each_out(model, samples, unit)
+            if folds is None
+            else cross_validate(method, samples, folds, unit, seed)
+        )
+
+    comparison = validation = None
+    if len(methods) > 1:
+        comparison = compare_methods(methods, samples, validated)
+        model, (scores, predicted) = comparison.trials[0].model, comparison.trials[0].held_out
+        basis = f"{scores.basis}; the best of {len(comparison.trials)} methods on them, so a little high"
+        validation = Validation(replace(scores, basis=basis), predicted)
+    else:
+        model = methods[0].train(samples)
+        validation = None if folds == 0 else validated(methods[0], model)
     if survey:
         from classwise.raster.radiometry import profile_of
 
         model = replace(model, profile=profile_of(samples.X))
-    validation = None
-    if folds is None:
-        validation = leave_each_out(model, samples, labelled.unit)
-    elif folds:
-        validation = cross_validate(method, samples, folds, labelled.unit, seed)
-    return Report("Training", model, validation.scores if validation else None, scene=survey.scene if survey else None)
+    return Report(
+        "Training",
+        model,
+        validation.scores if validation else None,
+        comparison=comparison,
+        scene=survey.scene if survey else None,
+    )
+
+
+def scored_apart(model: Model, data: Paths, labels: PathLike | None, other: PathLike, reading: Reading) -> Scores:
+    """On `other`: more areas of the image `data` if that has `labels`, else a test table."""
+    if labels:
+        return scored(model, data, other, replace(reading, by_position=True), "verification areas")
+    return scored(model, other, None, reading, "test set")
 
 
 def evaluate(model: Any, data: Paths, *, labels: PathLike | None = None, **options: Any) -> Report:

@@ -25,6 +25,7 @@ from classwise.kernels.runtime.simd import (
 
 _LOG2_E, _LN2_HIGH, _LN2_LOW = 1.4426950408889634, 0.6931471803691238, 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2.0**52 + 1023  # Adding it leaves a rounded, biased exponent in the lowest bits.
+_SINGLE_ROUNDER = 1.5 * 2.0**23 + 127
 _TAYLOR = np.array([1 / math.factorial(power) for power in range(12, -1, -1)])
 _JUST_OVER_ONE = 1 + 2.0**-52
 NO_PROBABILITIES = np.empty((0, 0))
@@ -59,6 +60,18 @@ def exp(x: Vector) -> Vector:
     for term in range(1, 13):
         series = fma(series, rest, _TAYLOR[term])
     return where(x < -300, 0, series * reinterpret(reinterpret(shifted, np.int64) << 52, np.float64))
+
+
+@helper
+def exp_single(x: Vector) -> Vector:
+    """e^x for float32 x <= 0, to about 1e-6. It stays above e^-30, so that squares never turn subnormal."""
+    x = maximum(x, -30)
+    shifted = fma(x, _LOG2_E, _SINGLE_ROUNDER)
+    rest = fma(shifted - _SINGLE_ROUNDER, -_LN2_HIGH, x)
+    series = fill(x, _TAYLOR[7])
+    for term in range(8, 13):
+        series = fma(series, rest, _TAYLOR[term])
+    return series * reinterpret(reinterpret(shifted, np.int32) << 23, np.float32)
 
 
 @helper

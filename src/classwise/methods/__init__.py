@@ -4,11 +4,15 @@ from dataclasses import fields
 from typing import Any
 
 from classwise.errors import OptionError, listing
+from classwise.methods.bayes_boost import BoostedBayes
+from classwise.methods.forest import Forest
 from classwise.methods.gaussian import Euclidean, Gaussian, Mahalanobis, NaiveBayes
-from classwise.methods.method import Method
-from classwise.methods.spectral_angle import SpectralAngle
-from classwise.methods.svm import SVM
 from classwise.methods.knn import KNN
+from classwise.methods.method import Method
+from classwise.methods.mixture import Mixture
+from classwise.methods.spectral_angle import SpectralAngle
+from classwise.methods.stumps import BoostedStumps
+from classwise.methods.svm import SVM
 
 METHODS: dict[str, type[Method]] = {
     method.name: method
@@ -16,10 +20,14 @@ METHODS: dict[str, type[Method]] = {
         Euclidean,
         Mahalanobis,
         Gaussian,
+        Mixture,
         NaiveBayes,
         SpectralAngle,
         KNN,
         SVM,
+        BoostedStumps,
+        BoostedBayes,
+        Forest,
     )
 }
 

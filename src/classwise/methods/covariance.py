@@ -34,7 +34,7 @@ def class_covariances(summary: Summary, penalties: np.ndarray, shared: bool) -> 
     faults = _faults(summary, plain, shared)
     if not faults:
         return plain, ()
-    choice = _choose(summary.reserve(), summary.moments.is_full, penalties, shared)
+    choice = choose_shrinkage(summary.reserve(), summary.moments.is_full, penalties, shared)
     target = "a sphere" if choice.target == "sphere" else "its diagonal" if shared else "the pooled covariance"
     remedy = f"covariances are shrunk {100 * choice.amount:g}% toward {target}"
     return shrunk(summary.moments, choice, shared), (f"{listing(faults, 4)}; so {remedy}",)
@@ -78,7 +78,7 @@ def _faults(summary: Summary, covariances: np.ndarray, shared: bool) -> list[str
     needed = SAMPLES_A_FEATURE * (features if moments.is_full else 1)
     owners = ["the training data"] if shared else [f"class {name}" for name in summary.classes]
     counts = [moments.counts.sum()] if shared else moments.counts
-    singular = [_singularity(matrix, count) for matrix, count in zip(covariances, counts, strict=True)]
+    singular = [singularity(matrix, count) for matrix, count in zip(covariances, counts, strict=True)]
     reserve = summary.reserve() if any(singular) else None
     faults = []
     for owner, count, cause in zip(owners, counts, singular, strict=True):
@@ -89,7 +89,7 @@ def _faults(summary: Summary, covariances: np.ndarray, shared: bool) -> list[str
     return faults
 
 
-def _singularity(covariance: np.ndarray, count: float) -> tuple[int, str] | None:
+def singularity(covariance: np.ndarray, count: float) -> tuple[int, str] | None:
     """The first feature that makes a covariance singular, and how, unless too few samples are the cause."""
     variances = diagonals(covariance[None])[0]
     if count > 1 and variances.min() <= 0:
@@ -101,7 +101,7 @@ def _singularity(covariance: np.ndarray, count: float) -> tuple[int, str] | None
     return (int(redundant[0]), "is redundant, as earlier features determine it,") if len(redundant) else None
 
 
-def _choose(reserve: Samples, full: bool, penalties: np.ndarray, shared: bool) -> Shrinkage:
+def choose_shrinkage(reserve: Samples, full: bool, penalties: np.ndarray, shared: bool) -> Shrinkage:
     """The shrinkage with the lowest Brier score on held-out rows: a coarse search, then the best one's neighbours."""
     splits = tuning_splits(reserve, folds=4, enough=_HELD_OUT_ROWS)
     cap = max(20, 2 * _HELD_OUT_ROWS // len(reserve.classes) // max(len(splits), 1))

@@ -53,6 +53,22 @@ class Moments:
         return merged
 
     @staticmethod
+    def of_shares(X: np.ndarray, shares: np.ndarray) -> "Moments":
+        """The full moments of sets that each have a share of every row."""
+        moments, matrix, columns = (
+            Moments.empty(shares.shape[1], X.shape[1], full=True),
+            kernel_matrix(X),
+            np.arange(X.shape[1]),
+        )
+        for k, weights in enumerate(np.ascontiguousarray(shares.T)):
+            if len(rows := np.flatnonzero(weights > 1e-4)):
+                moments.counts[k], (moments.means[k], _, moments.peaks[k]) = row_sums(
+                    matrix, len(columns), rows, weights
+                )
+                moments.scatters[k] = row_scatter(matrix, rows, weights, moments.means[k], columns)
+        return moments
+
+    @staticmethod
     def empty(classes: int, features: int, full: bool) -> "Moments":
         Moments.check_size(classes, features, full)
         scatters = np.zeros((classes, features, features) if full else (classes, features))

@@ -63,6 +63,13 @@ class ScoreRule(Rule, kind="scores"):
             weights = np.repeat(weights, len(means), axis=0)
         return ScoreRule(form, means, weights, log_determinants + penalties, np.arange(len(means) + 1), spread, limit)
 
+    @staticmethod
+    def of_inverses(means: np.ndarray, inverses: np.ndarray, offsets: np.ndarray) -> "ScoreRule":
+        """offset + (x - m)' B (x - m), for symmetric positive definite B."""
+        triangles = np.linalg.cholesky(inverses[:, ::-1, ::-1])[:, ::-1, ::-1].transpose(0, 2, 1)
+        spread = np.sqrt((1 / np.einsum("kii->ki", inverses)).mean(axis=0) + means.var(axis=0))
+        return ScoreRule(FULL, means, pack_triangles(triangles), offsets, np.arange(len(means) + 1), spread)
+
     def decide(self, rows: Batch | Sparse, codes: np.ndarray, probabilities: np.ndarray) -> None:
         if isinstance(rows, Sparse) or len(probabilities) or len(codes) < 64 or len(self.offsets) >= len(self.firsts):
             return self._settle(rows, codes, probabilities)

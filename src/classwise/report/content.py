@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from classwise.accuracy.comparison import Comparison
 from classwise.accuracy.measures import Scores
 from classwise.methods.model import Model
 
@@ -19,6 +20,7 @@ class Report:
     model: Model | None = None  # One that the job trained.
     validation: Scores | None = None
     scores: Scores | None = None  # On data that the user set apart.
+    comparison: Comparison | None = None
     cover: "Cover | None" = None
     predicted: dict[str, int] | None = None  # Rows of a table in each class.
     remarks: tuple[str, ...] = ()

@@ -15,6 +15,23 @@ def as_data(report: Report) -> dict[str, Any]:
         data |= {"method": model.method, "options": model.options, "classes": model.classes}
         data |= {"training_samples": model.counts, "n_features": model.n_features, "features": model.feature_names}
         data |= {"chosen": model.chosen, "notes": model.notes}
+    if comparison := report.comparison:
+        data["skipped_methods"] = comparison.skipped
+        data["methods"] = [
+            {
+                "method": trial.model.method,
+                "samples": trial.predicted_rows,
+                "fit_seconds": trial.fit_seconds,
+                "predict_seconds": trial.predict_seconds,
+                "training_accuracy": trial.training_accuracy,
+                "accuracy": trial.scores.accuracy,
+                "spread": comparison.spread(trial),
+                "behind_best": comparison.is_behind(trial),
+                "basis": trial.scores.basis,
+                "fold_accuracies": trial.scores.fold_accuracies,
+            }
+            for trial in comparison.trials
+        ]
     if report.validation:
         data["validation"] = _scores(report.validation)
     if report.scores:

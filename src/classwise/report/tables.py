@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from classwise.accuracy.comparison import Comparison
 from classwise.accuracy.measures import Scores, defined_mean, ratio
 from classwise.errors import counted, listing
 from classwise.methods.model import Model
@@ -72,6 +73,8 @@ class Table:
 
 def tables(report: Report, whole: bool = False) -> Iterator[Table]:
     """The tables for a reader or, if `whole`, with every matrix at any size."""
+    if report.comparison:
+        yield _comparison(report.comparison)
     if report.model:
         yield _training(report.model)
     for scores in filter(None, (report.validation, report.scores)):
@@ -82,6 +85,28 @@ def tables(report: Report, whole: bool = False) -> Iterator[Table]:
         yield Table.of(
             "predicted", "Predicted", [("Class", TEXT, report.predicted), ("Rows", COUNT, report.predicted.values())]
         )
+
+
+def _comparison(comparison: Comparison) -> Table:
+    trials, scores = comparison.trials, comparison.trials[0].scores
+    columns = [
+        ("Method", TEXT, [trial.model.method for trial in trials]),
+        ("Samples", COUNT, [trial.predicted_rows for trial in trials]),
+        ("Fit (s)", ".3f", [trial.fit_seconds for trial in trials]),
+        ("Predict (s)", REAL, [trial.predict_seconds for trial in trials]),
+        ("Training fit", SHARE, [trial.training_accuracy for trial in trials]),
+        ("Held out", SHARE, [trial.scores.accuracy for trial in trials]),
+        ("SD of folds" if scores.fold_accuracies else "Std. error", SHARE, map(comparison.spread, trials)),
+        (
+            "Against the best",
+            TEXT,
+            ["best", *("behind" if comparison.is_behind(trial) else "within noise" for trial in trials[1:])],
+        ),
+    ]
+    notes = [f"Skipped {name}: {reason}." for name, reason in comparison.skipped.items()]
+    if scores.unassessable:
+        notes.append(f"Not assessable: {listing(scores.classes[list(scores.unassessable)])}.")
+    return Table.of("comparison", f"Methods, scored on {scores.n:,} samples ({scores.basis})", columns, notes)
 
 
 def _training(model: Model) -> Table:

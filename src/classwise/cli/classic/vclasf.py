@@ -50,22 +50,33 @@ def _classify() -> None:
         raise OptionError("give the vectors to classify as uf=, or pass -l for leave-one-out")
     check_outputs([files.get("of"), files.get("os")], [files.get(key) for key in ("kf", "uf", "s")])
     from classwise.formats.streams import open_output
-    from classwise.formats.visionx import Code, Element, preamble, write_elements
     from classwise.formats.tables.vectors import framed
+    from classwise.formats.visionx import Code, Element, preamble, write_elements
     from classwise.methods.knn import KNN
 
     libraries, history = _read(files["kf"], None)
     statistics = _statistics(files, libraries)
     balanced = "b" in flags or "s" in files
-    models = [KNN(int(k), statistics=pair if balanced else None).train(library.samples) for library, pair in zip(libraries, statistics, strict=True)]
+    models = [
+        KNN(int(k), statistics=pair if balanced else None).train(library.samples)
+        for library, pair in zip(libraries, statistics, strict=True)
+    ]
     unknowns = libraries if "l" in flags else _read(files.get("uf", "-"), models[0])[0]
     if len(unknowns) != len(libraries):
-        warn(f"kf= has {counted(len(libraries), 'frame')} and uf= has {len(unknowns)}, so only the first {min(len(libraries), len(unknowns))} are used")
-    results = [framed(_results(model, unknown, flags), unknown.frame) for model, unknown in zip(models, unknowns, strict=False)]
+        warn(
+            f"kf= has {counted(len(libraries), 'frame')} and uf= has {len(unknowns)}, "
+            f"so only the first {min(len(libraries), len(unknowns))} are used"
+        )
+    results = [
+        framed(_results(model, unknown, flags), unknown.frame) for model, unknown in zip(models, unknowns, strict=False)
+    ]
 
     with ExitStack() as stack:
         if "os" in files:
-            pairs = [framed([Element(Code.FLOATS, row) for row in pair], library.frame if len(libraries) > 1 else None) for library, pair in zip(libraries, statistics, strict=True)]
+            pairs = [
+                framed([Element(Code.FLOATS, row) for row in pair], library.frame if len(libraries) > 1 else None)
+                for library, pair in zip(libraries, statistics, strict=True)
+            ]
             write_elements(stack.enter_context(open_output(files["os"])), chain(preamble(files["os"], history), *pairs))
         output = files.get("of", "-")
         elements = list(chain(preamble(output, history), *results))
@@ -109,11 +120,20 @@ def _statistics(files: dict[str, str], libraries: list[_Vectors]) -> list[Any]:
     if "s" not in files:
         return [np.array(Moments.of(library.samples, full=False).overall(), np.float32) for library in libraries]
     with open_input(files["s"]) as source:
-        rows = [value for code, value in read_elements(source.read_all(), source.name) if code in (Code.FLOATS, Code.FEATURES)]
+        rows = [
+            value
+            for code, value in read_elements(source.read_all(), source.name)
+            if code in (Code.FLOATS, Code.FEATURES)
+        ]
     pairs = [rows[:2] if len(rows) == 2 else rows[2 * at : 2 * at + 2] for at in range(len(libraries))]
     for pair, library in zip(pairs, libraries, strict=True):
-        if [len(row) for row in pair] != [library.samples.width] * 2 or not (np.isfinite(pair).all() and pair[1].min() >= 0):
-            raise DataError(f"{files['s']} must hold {library.samples.width} means and as many standard deviations, as os= writes them")
+        if [len(row) for row in pair] != [library.samples.width] * 2 or not (
+            np.isfinite(pair).all() and pair[1].min() >= 0
+        ):
+            raise DataError(
+                f"{files['s']} must hold {library.samples.width} means and as many standard deviations, "
+                "as os= writes them"
+            )
     return pairs
 
 
@@ -126,18 +146,32 @@ def _results(model: "Model", unknown: _Vectors, flags: set[str]) -> Iterator["El
 
     samples, library = unknown.samples, library_of(model)
     if samples.width != model.n_features:
-        raise DataError(f"the unknown vectors have {samples.width} features, but those of the library have {model.n_features}")
+        raise DataError(
+            f"the unknown vectors have {samples.width} features, but those of the library have {model.n_features}"
+        )
     if "l" in flags and library.k >= len(samples):
-        raise DataError(f"nn={library.k} is more than the {len(samples) - 1} other vectors that leave-one-out leaves; lower it")
+        raise DataError(
+            f"nn={library.k} is more than the {len(samples) - 1} other vectors that leave-one-out leaves; lower it"
+        )
     found = find_neighbors(model, None if "l" in flags else samples.X)
     verdicts = whole_numbers(model.classes, "classes")[found.prediction.codes]
     to_verdict = found.distances[np.arange(len(samples)), (found.classes == verdicts[:, None]).argmax(axis=1)]
-    arrays = [(Code.INTEGERS, np.column_stack([verdicts, found.classes])), (Code.DISTANCES, np.column_stack([to_verdict, found.distances]))]
+    arrays = [
+        (Code.INTEGERS, np.column_stack([verdicts, found.classes])),
+        (Code.DISTANCES, np.column_stack([to_verdict, found.distances])),
+    ]
     if found.ids is not None:
         arrays.append((Code.IDS, whole_numbers(np.column_stack([found.ids[:, 0], found.ids]), "ids")))
     if flags & {"v", "d"}:
         agreement = f"; {np.sum(verdicts == samples.y)} agree with their own class" if samples.labels else ""
-        print(f"vclasf: {len(samples)} vectors classified by {len(library.codes)} of {samples.width} features, nn={library.k}{agreement}", file=sys.stderr)
+        print(
+            f"vclasf: {len(samples)} vectors classified by {len(library.codes)} of {samples.width} "
+            f"features, nn={library.k}{agreement}",
+            file=sys.stderr,
+        )
     for row in range(len(samples) if "d" in flags else 0):
-        print(f"vector {row + 1}: class {verdicts[row]}, neighbours {found.classes[row]} at {found.distances[row]}", file=sys.stderr)
+        print(
+            f"vector {row + 1}: class {verdicts[row]}, neighbours {found.classes[row]} at {found.distances[row]}",
+            file=sys.stderr,
+        )
     return vector_elements(samples, arrays)

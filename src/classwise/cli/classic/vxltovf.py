@@ -64,7 +64,10 @@ def _as_text(source: "Input", separator: str) -> tuple[str, int]:
         raise DataError(f"the frames of {source.name} have different columns, so they do not make one table")
     rows = [row for columns in frames for row in zip(*columns.values(), strict=True)]
     out = io.StringIO()
-    cells = ([as_spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row] for row in [list(frames[0]), *rows])
+    cells = (
+        [as_spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row]
+        for row in [list(frames[0]), *rows]
+    )
     csv.writer(out, delimiter=separator, lineterminator="\n").writerows(cells)
     return out.getvalue(), len(rows)
 
@@ -76,11 +79,17 @@ def _columns(frame: "Frame", source: str) -> dict[str, Any]:
     if frame.results:
         if len({len(row) for rows in frame.results.values() for row in rows}) != 1:
             raise DataError(f"{source} holds result vectors of different lengths, so they do not make one table")
-        for key, first, each in (("classes", "predicted", "class"), ("distances", "distance", "distance"), ("ids", "nearest_id", "id")):
+        for key, first, each in (
+            ("classes", "predicted", "class"),
+            ("distances", "distance", "distance"),
+            ("ids", "nearest_id", "id"),
+        ):
             for at, column in enumerate(np.array(frame.results.get(key, [])).T):
                 values[f"{each}_{at}" if at else first] = column
     else:
         samples = frame.samples(source)
-        values = dict(zip(samples.feature_names or [f"feature_{at + 1}" for at in range(samples.width)], samples.X.T, strict=True))
+        values = dict(
+            zip(samples.feature_names or [f"feature_{at + 1}" for at in range(samples.width)], samples.X.T, strict=True)
+        )
     columns = {"id": frame.ids, "class": frame.classes, **values, "description": frame.descriptions}
     return {name: column for name, column in columns.items() if any(value is not None for value in column)}

@@ -9,10 +9,10 @@ from typing import Any
 from classwise.errors import DataError, OptionError
 from classwise.formats.streams import Input, open_input, open_output, plain_suffix
 from classwise.formats.tables import libsvm, vectors
-from classwise.formats.visionx import MAGIC
-from classwise.names import are_meaningful, positions_by_name
 from classwise.formats.tables.text import Text
+from classwise.formats.visionx import MAGIC
 from classwise.methods.model import Model
+from classwise.names import are_meaningful, positions_by_name
 from classwise.outputs import PathLike
 from classwise.reading import Reading
 from classwise.samples import Samples
@@ -28,7 +28,9 @@ def is_surely_table(path: PathLike) -> bool:
     if not Path(path).is_file():
         return False
     with open_input(path) as source:
-        return source.head[:6] in MAGIC or b"\0" not in source.head and libsvm.looks_like_libsvm(source.head.decode("latin-1").splitlines())
+        return source.head[:6] in MAGIC or (
+            b"\0" not in source.head and libsvm.looks_like_libsvm(source.head.decode("latin-1").splitlines())
+        )
 
 
 def read_batches(
@@ -93,7 +95,9 @@ def _matched(samples: Samples, source: str, reading: Reading, model: Model | Non
     if wanted and names and not reading.by_position and (are_meaningful(wanted) or set(wanted) <= set(names)):
         return replace(samples, X=samples.X[:, positions_by_name(wanted, names, source)], feature_names=wanted)
     if samples.width != (expected := model.n_features if model else width):
-        raise DataError(f"{source} has rows of {samples.width} features where {expected} are needed; supply the same ones")
+        raise DataError(
+            f"{source} has rows of {samples.width} features where {expected} are needed; supply the same ones"
+        )
     return samples
 
 

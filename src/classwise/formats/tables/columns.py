@@ -1,6 +1,5 @@
 """Which columns of a table are features, labels, ids and groups; and from its frames to samples."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -115,7 +114,11 @@ def _identifiers(column: pl.Series) -> np.ndarray:
 
 def identifier_columns(heading: Heading, reading: Reading) -> set[int]:
     """The columns whose exact text matters, as far as their names tell."""
-    named = {at for at, name in enumerate(heading.names) if is_id_name(name) or is_group_name(name) or name.lower() == "description"}
+    named = {
+        at
+        for at, name in enumerate(heading.names)
+        if is_id_name(name) or is_group_name(name) or name.lower() == "description"
+    }
     return named | (
         {chosen_column(heading.names, reading.group, heading.source, "--group")} if reading.group else set()
     )
@@ -168,7 +171,9 @@ def plan_columns(
 
     remaining = sum(heading.numeric[at] or not reading.drop_text for at in free)
     if label is None and not unlabelled and not (model and features is None and remaining == model.n_features):
-        label = claim(_label_column(heading, free, series, model, needs_labels, bool(features) or not reading.guess_labels))
+        label = claim(
+            _label_column(heading, free, series, model, needs_labels, bool(features) or not reading.guess_labels)
+        )
     if features is None:
         features = _numeric_features(heading, free, reading, model)
         if not model and features[0] in numbering:

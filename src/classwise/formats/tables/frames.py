@@ -13,9 +13,9 @@ import polars as pl
 
 from classwise import limits
 from classwise.errors import DataError, note
+from classwise.formats.spreadsheet import from_spreadsheet
 from classwise.formats.streams import Input
 from classwise.formats.tables.columns import Heading, Locate, identifier_columns
-from classwise.formats.spreadsheet import from_spreadsheet
 from classwise.formats.tables.delimited import BLOCK_BYTES, read_frames
 from classwise.formats.tables.layout import Layout, find_layout, split
 from classwise.formats.tables.text import Text

@@ -8,8 +8,6 @@ from typing import IO, Any
 import numpy as np
 
 from classwise.errors import DataError, listing
-from classwise.methods.model import Model
-from classwise.names import positions_by_name
 from classwise.reading import Reading
 from classwise.samples import Labels, Samples, is_sparse
 

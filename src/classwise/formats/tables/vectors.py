@@ -1,4 +1,4 @@
-"""VisionX feature files: in each frame a header of names, then for each vector its id, class, description and values."""
+"""VisionX feature files: in each frame the names, then each vector's id, class, description and values."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,12 +8,12 @@ from typing import IO, Any
 
 import numpy as np
 
-from classwise.errors import DataError, listing, note, warn
-from classwise.formats.visionx import PREAMBLE, Code, Element, encoded, preamble, read_elements, write_elements
+from classwise.errors import DataError, listing, warn
+from classwise.formats.visionx import PREAMBLE, Code, Element, preamble, read_elements, write_elements
 from classwise.samples import Labels, Samples, dense
 
 SUFFIXES = (".vx", ".vf", ".vg")
-_RESULTS = {Code.INTEGERS: "classes", Code.DISTANCES: "distances", Code.IDS: "ids"}
+_RESULTS: dict[int, str] = {Code.INTEGERS: "classes", Code.DISTANCES: "distances", Code.IDS: "ids"}
 
 
 @dataclass
@@ -35,11 +35,21 @@ class Frame:
         width = len(self.features[0])
         for number, vector in enumerate(self.features, 1):
             if len(vector) != width or not width:
-                raise DataError(f"{source}: vector {number} has {len(vector)} features and the first has {width}; all need the same length, above 0")
+                raise DataError(
+                    f"{source}: vector {number} has {len(vector)} features and the first has {width}; "
+                    "all need the same length, above 0"
+                )
         if None in self.ids and set(self.ids) != {None}:
-            raise DataError(f"{source}: vector {self.ids.index(None) + 1} has no id, but others have one; give ids to all or to none")
+            raise DataError(
+                f"{source}: vector {self.ids.index(None) + 1} has no id, but others have one; "
+                "give ids to all or to none"
+            )
         names = self.names or []
-        names = [name for name in names if name.lower() not in ("id", "class", "description")] if len(names) > width else names
+        names = (
+            [name for name in names if name.lower() not in ("id", "class", "description")]
+            if len(names) > width
+            else names
+        )
         labels = Labels.read(np.array(self.classes, float), source)
         return Samples(
             np.array(self.features, np.float32),
@@ -77,14 +87,19 @@ def read_frames(content: bytes, source: str) -> tuple[list[Frame], str]:
         elif isinstance(value, str):
             pending[Code.TEXT] = value
     frames = frames[1:] if len(frames) > 1 and not frames[0].ids else frames
-    if any(frame.results and (frame.features or set(map(len, frame.results.values())) != {len(frame.ids)}) for frame in frames):
+    if any(
+        frame.results and (frame.features or set(map(len, frame.results.values())) != {len(frame.ids)})
+        for frame in frames
+    ):
         raise DataError(f"{source} mixes feature vectors with other arrays, which is no layout that classwise knows")
     return frames, about.get(Code.HISTORY, "") + about.get(Code.COMMAND, "")
 
 
 def whole_numbers(values: np.ndarray, what: str) -> np.ndarray:
     if len(values) and (values.dtype.kind not in "iu" or not -(2**31) <= values.min() <= values.max() < 2**31):
-        raise DataError(f"VisionX {what} are 32-bit whole numbers, and these are not ({listing(values[:3])}); number them first")
+        raise DataError(
+            f"VisionX {what} are 32-bit whole numbers, and these are not ({listing(values[:3])}); number them first"
+        )
     return values
 
 
@@ -120,4 +135,6 @@ def write_vectors(samples: Samples, file: IO[bytes], name: str = "-", frame: int
         raise DataError("VisionX features are float32, and a value is beyond that range; rescale it")
     names = samples.feature_names or [f"feature_{at + 1}" for at in range(samples.width)]
     header = Element(Code.NAMES, ("\t" if any("," in name for name in names) else ",").join(names))
-    write_elements(file, chain(preamble(name), framed(chain([header], vector_elements(samples, [(Code.FEATURES, values)])), frame)))
+    write_elements(
+        file, chain(preamble(name), framed(chain([header], vector_elements(samples, [(Code.FEATURES, values)])), frame))
+    )

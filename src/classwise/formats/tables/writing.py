@@ -33,7 +33,9 @@ def neighbor_series(found: Neighborhoods) -> Iterator[pl.Series]:
     for at in range(found.rows.shape[1]):
         names = ("row", found.rows + 1) if found.ids is None else ("id", found.ids)
         for kind, values in (("class", found.classes), ("distance", found.distances), names):
-            yield identifier_series(f"neighbor_{at + 1}_{kind}", values[:, at]).scatter(np.flatnonzero(found.rows[:, at] < 0), None)
+            yield identifier_series(f"neighbor_{at + 1}_{kind}", values[:, at]).scatter(
+                np.flatnonzero(found.rows[:, at] < 0), None
+            )
 
 
 class DelimitedWriter:

@@ -86,7 +86,9 @@ def offer_sparse(
 
 
 @kernel
-def vote(rows: np.ndarray, k: int, classes: np.ndarray, votes: np.ndarray, codes: np.ndarray, shares: np.ndarray) -> None:
+def vote(
+    rows: np.ndarray, k: int, classes: np.ndarray, votes: np.ndarray, codes: np.ndarray, shares: np.ndarray
+) -> None:
     """The verdict of each query's first k neighbours. `votes` is a zero for each class; `shares` may be empty."""
     for query in range(len(codes)):
         found = 0

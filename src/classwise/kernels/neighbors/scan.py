@@ -76,14 +76,18 @@ def search_scan(
     work: np.ndarray,
     spill: np.ndarray,
 ) -> None:
-    """`packed` holds library[order] and `places` the queries, in coordinates where distances are at most `gain` times as large."""
+    """`packed` holds library[order] and `places` the queries, in coordinates where distances are at most `gain` times
+    as large.
+    """
     pairs = packed.directions.shape[1]
     reach = np.sqrt(2 * pairs) / 2
     start = np.int32(reach * (2 * UNIT + reach) + 1)
     factors, limits, scale = work[0], work[1], gain * gain * (2 - _SHRINK)
     for query in range(len(limits)):
         factors[query] = -2 / UNIT**2 * places.norms[query]
-        limits[query] = min(nearest.squares[query, -1] * scale - places.squares[query], 1e38) if query < len(queries) else -np.inf
+        limits[query] = (
+            min(nearest.squares[query, -1] * scale - places.squares[query], 1e38) if query < len(queries) else -np.inf
+        )
     for panel in range(len(packed.directions)):
         rows, first = packed.directions[panel], panel * PANEL_ROWS
         for tile in range(len(places.directions)):

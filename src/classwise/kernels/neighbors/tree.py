@@ -14,14 +14,25 @@ from classwise.kernels.runtime.simd import Vector, fill, fma, load, lowest, maxi
 
 FANOUT = 32
 _LANE_NUMBERS = np.arange(FANOUT, dtype=np.int32)
+_NO_CLASS = -2
 _VISITED = np.iinfo(np.int32).max
 
 
 class Tree(NamedTuple):
     boxes: np.ndarray  # (nodes, features, 2, FANOUT): each child's low and high corner. Unused children are infinite.
-    firsts: np.ndarray  # Where each level starts in `boxes`.
+    firsts: np.ndarray  # Where each level starts in `boxes`; last, their number.
     points: np.ndarray  # (leaves, features, FANOUT)
     rows: np.ndarray  # The library row of each point.
+    kinds: np.ndarray  # (nodes and then leaves, FANOUT): the class of each child, or -1 for a mixed one.
+
+
+class Search(NamedTuple):
+    tree: Tree
+    gain: float
+    places: np.ndarray  # The queries in the tree's coordinates, where distances are `gain` times as large.
+    queries: np.ndarray
+    library: np.ndarray
+    classes: np.ndarray
 
 
 @kernel
@@ -107,36 +118,56 @@ def _point_keys(points: np.ndarray, place: np.ndarray) -> Vector:
     return _keys(squares)
 
 
-@kernel
-def search_tree(
-    tree: Tree, gain: float, places: np.ndarray, library: np.ndarray, queries: np.ndarray, nearest: Nearest, keys: np.ndarray, path: np.ndarray
-) -> None:
-    """Visit children nearest first. `places` are the queries in the tree's coordinates, `gain` times as large."""
-    depth, factor = len(tree.firsts) - 1, gain * gain * 1.001
-    for query in range(len(queries)):
-        place, floor = places[query], 1e-36
-        for j in range(len(place)):
-            floor += 1e-10 * np.float64(place[j]) ** 2  # (a + e)^2 <= 1.0005 a^2 + 2001 e^2, with e = 2^-23 |place|
-        limit, level, path[0] = np.float32(1e37).view(np.int32), 0, 0
-        store(keys, 0, _box_keys(tree.boxes[0], place))
-        while level >= 0:
-            children = load(keys, level * FANOUT, FANOUT)
-            key = lowest(children)
-            if key & -FANOUT > limit:
-                level -= 1
-                continue
-            store(keys, level * FANOUT, where(children == key, _VISITED, children))
-            child = path[level] * FANOUT + (key & (FANOUT - 1))
-            if level < depth:
-                level += 1
-                path[level] = child
-                store(keys, level * FANOUT, _box_keys(tree.boxes[tree.firsts[level] + child], place))
-                continue
-            points = _point_keys(tree.points[child], place)
+@helper
+def _walk(search: Search, query: int, for_vote: bool, nearest: Nearest, keys: np.ndarray, path: np.ndarray) -> bool:
+    """Visit children nearest first.
+
+    If only the vote is wanted and the first leaf gives k neighbours of one class, nearer ones of that class would
+    change nothing. Then only the other classes are searched, and finding one within the limit returns False.
+    """
+    tree, place, floor = search.tree, search.places[query], 1e-36
+    for j in range(len(place)):
+        floor += 1e-10 * np.float64(place[j]) ** 2  # (a + e)^2 <= 1.0005 a^2 + 2001 e^2, with e = 2^-23 |place|
+    depth, factor = len(tree.firsts) - 2, search.gain * search.gain * 1.001
+    limit, level, path[0], settled = np.float32(1e37).view(np.int32), 0, 0, _NO_CLASS
+    store(keys, 0, _box_keys(tree.boxes[0], place))
+    while level >= 0:
+        kinds = load(tree.kinds, (tree.firsts[level] + path[level]) * FANOUT, FANOUT)
+        children = where(kinds == settled, _VISITED, load(keys, level * FANOUT, FANOUT))
+        key = lowest(children)
+        if key & -FANOUT > limit:
+            level -= 1
+            continue
+        store(keys, level * FANOUT, where(children == key, _VISITED, children))
+        child = path[level] * FANOUT + (key & (FANOUT - 1))
+        if level < depth:
+            level += 1
+            path[level] = child
+            store(keys, level * FANOUT, _box_keys(tree.boxes[tree.firsts[level] + child], place))
+            continue
+        kinds = load(tree.kinds, (tree.firsts[depth + 1] + child) * FANOUT, FANOUT)
+        points = where(kinds == settled, _VISITED, _point_keys(tree.points[child], place))
+        key = lowest(points)
+        if settled != _NO_CLASS and key & -FANOUT <= limit:
+            return False
+        while key & -FANOUT <= limit:
+            row = tree.rows[child * FANOUT + (key & (FANOUT - 1))]
+            points = where(points == key, _VISITED, points)
             key = lowest(points)
-            while key & -FANOUT <= limit:
-                row = tree.rows[child * FANOUT + (key & (FANOUT - 1))]
-                points = where(points == key, _VISITED, points)
-                key = lowest(points)
-                worst = offer(nearest, query, row, squared_distance(queries[query], library[row]))
-                limit = np.float32(min(worst * factor + floor, 1e37)).view(np.int32)
+            worst = offer(nearest, query, row, squared_distance(search.queries[query], search.library[row]))
+            limit = np.float32(min(worst * factor + floor, 1e37)).view(np.int32)
+        if for_vote and nearest.rows[query, -1] >= 0:
+            settled, for_vote = search.classes[nearest.rows[query, 0]], False
+            for row in nearest.rows[query]:
+                settled = settled if search.classes[row] == settled else _NO_CLASS
+    return True
+
+
+@kernel
+def search_tree(search: Search, for_vote: int, nearest: Nearest, keys: np.ndarray, path: np.ndarray) -> None:
+    for query in range(len(search.queries)):
+        shortcut = for_vote > 0
+        while not _walk(search, query, shortcut, nearest, keys, path):
+            shortcut = False
+            for at in range(nearest.rows.shape[1]):
+                nearest.squares[query, at], nearest.rows[query, at] = np.inf, -1

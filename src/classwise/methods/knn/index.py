@@ -20,23 +20,29 @@ _SEED_FEATURES = 30
 class Index(Protocol):
     chunk_rows: int
 
-    def search(self, queries: np.ndarray, nearest: Nearest) -> None:
-        """Fill `nearest` for finite float64 queries."""
+    def search(self, queries: np.ndarray, nearest: Nearest, for_vote: bool = False) -> None:
+        """Fill `nearest` for finite float64 queries. If `for_vote`, any rows that vote the same way will do."""
 
 
-def index_for(library: np.ndarray) -> Index:
+def index_for(library: np.ndarray, classes: np.ndarray) -> Index:
     """A tree where the rows fill few dimensions, a pruned scan where they lie near a subspace, else a plain scan."""
     rows, features = library.shape
-    sample = library[np.sort(shuffle_keys(np.arange(_SAMPLED_ROWS)) % np.uint64(rows))[:: 1 + 4 * (rows < 512)]].astype(np.float64)
+    sample = library[np.sort(shuffle_keys(np.arange(_SAMPLED_ROWS)) % np.uint64(rows))[:: 1 + 4 * (rows < 512)]].astype(
+        np.float64
+    )
     centre = sample.mean(axis=0)
     sample -= centre
-    gain = 1 / (max(abs(float(library.max())), abs(float(library.min()))) or 1) if features <= _TREE_FEATURES else 1 / (abs(sample).max() or 1)
+    gain = (
+        1 / (max(abs(float(library.max())), abs(float(library.min()))) or 1)
+        if features <= _TREE_FEATURES
+        else 1 / (abs(sample).max() or 1)
+    )
     sample *= gain
     if features <= _TREE_FEATURES:
         variances, axes = np.linalg.eigh(sample.T @ sample)
         filled = np.count_nonzero(variances.cumsum() > 0.02 * variances.sum())
         if rows >= max(256, 2 ** (filled + 5)):
-            return TreeIndex(library, Embedding(centre, gain, axes))
+            return TreeIndex(library, classes, Embedding(centre, gain, axes))
     elif features >= 128 and rows >= 2000:
         axes = _leading_axes(sample, min(features // 4, 160))
         explained = ((sample @ axes) ** 2).sum(axis=0).cumsum()
@@ -84,15 +90,15 @@ class PlainIndex:
     library: np.ndarray
     chunk_rows: int = 64
 
-    def search(self, queries: np.ndarray, nearest: Nearest) -> None:
+    def search(self, queries: np.ndarray, nearest: Nearest, for_vote: bool = False) -> None:
         offer_rows(self.library, queries, np.arange(len(self.library) - 1, -1, -1)[None], nearest)
 
 
 class TreeIndex:
     chunk_rows = 4096
 
-    def __init__(self, library: np.ndarray, embedding: Embedding) -> None:
-        self.library, self.embedding = library, embedding
+    def __init__(self, library: np.ndarray, classes: np.ndarray, embedding: Embedding) -> None:
+        self.library, self.classes, self.embedding = library, classes, embedding
         points, rows = embedding.of_all(library, np.float32), np.arange(len(library))
 
         def scratch() -> np.ndarray:
@@ -107,21 +113,28 @@ class TreeIndex:
             spans = [half for pair in run_all(halves, spans) for half in pair]
         run_all(lambda span: tree.arrange(points, rows, *span, np.empty(128, np.int64), scratch()), spans)
 
-        low = high = points
+        # A node's range of classes is found like its range in a feature.
+        low = high = np.column_stack([points, classes[rows].astype(np.float32)])
         levels: list[np.ndarray] = []
+        kinds = []
         while len(levels) < 2 or len(low) > 1:
-            lows, highs = _in_nodes(low, np.inf), _in_nodes(high, -np.inf)
-            levels.append(np.stack([lows, highs], axis=2) if levels else lows)
+            lows = _in_nodes(low, np.inf)
+            highs = _in_nodes(high, -np.inf)
+            levels.append(
+                np.stack([lows[:, :-1], highs[:, :-1]], axis=2) if levels else np.ascontiguousarray(lows[:, :-1])
+            )
+            kinds.append(np.where(lows[:, -1] == highs[:, -1], lows[:, -1], -1).astype(np.int32))
             low, high = lows.min(axis=2), highs.max(axis=2)
-        firsts = np.cumsum([0, *map(len, levels[:1:-1])])
-        self.tree = tree.Tree(np.concatenate(levels[:0:-1]), firsts, levels[0], rows)
+        firsts = np.cumsum([0, *map(len, levels[:0:-1])])
+        self.tree = tree.Tree(np.concatenate(levels[:0:-1]), firsts, levels[0], rows, np.concatenate(kinds[::-1]))
 
-    def search(self, queries: np.ndarray, nearest: Nearest) -> None:
+    def search(self, queries: np.ndarray, nearest: Nearest, for_vote: bool = False) -> None:
         # Pulling a vast query toward the library keeps float32 finite, and its distances lower bounds.
         places = np.fmax(np.fmin(self.embedding(queries), 1e15), -1e15).astype(np.float32)
         depth = len(self.tree.firsts)
         scratch = aligned((depth, tree.FANOUT), np.int32), np.empty(depth, np.int64)
-        tree.search_tree(self.tree, self.embedding.gain, places, self.library, queries, nearest, *scratch)
+        search = tree.Search(self.tree, self.embedding.gain, places, queries, self.library, self.classes)
+        tree.search_tree(search, for_vote, nearest, *scratch)
 
 
 def _in_nodes(values: np.ndarray, padding: float) -> np.ndarray:
@@ -137,10 +150,19 @@ class ScanIndex:
         order = (blocks[:, None] * scan.PANEL_ROWS + np.arange(scan.PANEL_ROWS)).ravel()
         self.order = order[order < len(library)]
         width = library.shape[1] if places is None else places.shape[1]
-        self.packed = _packed(lambda span: embedding(library[self.order[span]]) if places is None else places[self.order[span]], len(library), width, scan.PANEL_ROWS)
-        self.chunk_rows = scan.TILE_QUERIES * int(np.clip(min(2**15 // width, 2**29 // (width * len(library))), 16, 128))
+        self.packed = _packed(
+            lambda span: embedding(library[self.order[span]]) if places is None else places[self.order[span]],
+            len(library),
+            width,
+            scan.PANEL_ROWS,
+        )
+        self.chunk_rows = scan.TILE_QUERIES * int(
+            np.clip(min(2**15 // width, 2**29 // (width * len(library))), 16, 128)
+        )
 
-    def search(self, queries: np.ndarray, nearest: Nearest, places: np.ndarray | None = None) -> None:
+    def search(
+        self, queries: np.ndarray, nearest: Nearest, for_vote: bool = False, places: np.ndarray | None = None
+    ) -> None:
         known = self.embedding(queries) if places is None else places
         tiles = _packed(known.__getitem__, len(queries), known.shape[1], scan.TILE_QUERIES)
         scratch = np.empty((2, len(tiles.norms)), np.float32), aligned((scan.TILE_QUERIES, scan.PANEL_ROWS), np.float32)
@@ -149,7 +171,11 @@ class ScanIndex:
 
 def _packed(places_of: Any, count: int, width: int, size: int) -> scan.Packed:
     panels, pairs = -(-count // size), (width + 1) // 2
-    out = scan.Packed(aligned((panels, pairs, size), np.int32, zeroed=False), np.zeros(panels * size, np.float32), np.full(panels * size, np.inf, np.float32))
+    out = scan.Packed(
+        aligned((panels, pairs, size), np.int32, zeroed=False),
+        np.zeros(panels * size, np.float32),
+        np.full(panels * size, np.inf, np.float32),
+    )
 
     def fill(span: slice) -> None:
         places = places_of(span)
@@ -173,10 +199,10 @@ class PrunedIndex:
         self.seeding = ScanIndex(leading, Embedding(np.zeros(_SEED_FEATURES), 1.0, None))
         self.chunk_rows = self.exact.chunk_rows
 
-    def search(self, queries: np.ndarray, nearest: Nearest) -> None:
+    def search(self, queries: np.ndarray, nearest: Nearest, for_vote: bool = False) -> None:
         places, shape = self.embedding(queries), (len(queries), 2 * nearest.rows.shape[1] + 4)
         seeds = nearest._replace(squares=np.full(shape, np.inf), rows=np.full(shape, -1))
         self.seeding.search(np.ascontiguousarray(places[:, :_SEED_FEATURES]), seeds)
         offer_rows(self.library, queries, seeds.rows, nearest)
         nearest.squares[:], nearest.rows[:] = nearest.squares[:, -1:].copy(), -1
-        self.exact.search(queries, nearest, places)
+        self.exact.search(queries, nearest, places=places)

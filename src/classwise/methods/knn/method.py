@@ -37,7 +37,9 @@ class KNN(Method):
     """Exact Euclidean neighbours, ordered by distance and then later row first. Probabilities are vote shares."""
 
     name: ClassVar[str] = "knn"
-    k: int | str = option(5, number(1, whole=True, also=("auto",)), "K", "How many neighbours vote; auto picks by leave-one-out.")
+    k: int | str = option(
+        5, number(1, whole=True, also=("auto",)), "K", "How many neighbours vote; auto picks by leave-one-out."
+    )
     scale: str | None = scale_option("none")
     statistics: Any = option(None, _statistics, None, "Stored (means, standard deviations) to standardise by.")
 
@@ -75,10 +77,18 @@ def _stored(X: Matrix) -> Matrix:
     """Contiguous rows in a dtype that the kernels take. Sparse ones are made dense where a scan will be faster."""
     if not is_sparse(X):
         return np.ascontiguousarray(X, X.dtype if X.dtype in NATIVE_DTYPES else np.float64)
-    if X.shape[1] > _DENSE_FEATURES or X.nnz < 0.02 * X.shape[0] * X.shape[1] or 32 * X.shape[0] * X.shape[1] > limits.memory_bytes():
+    if (
+        X.shape[1] > _DENSE_FEATURES
+        or X.nnz < 0.02 * X.shape[0] * X.shape[1]
+        or 32 * X.shape[0] * X.shape[1] > limits.memory_bytes()
+    ):
         return X
     with np.errstate(invalid="ignore", over="ignore"):
-        narrowest = next(values for kind in (np.uint8, np.float32, np.float64) if np.array_equal(values := X.data.astype(kind), X.data) or kind is np.float64)
+        narrowest = next(
+            values
+            for kind in (np.uint8, np.float32, np.float64)
+            if np.array_equal(values := X.data.astype(kind), X.data) or kind is np.float64
+        )
     return type(X)((narrowest, X.indices, X.indptr), X.shape).toarray()
 
 
@@ -90,6 +100,6 @@ def _best_k(library: Library, samples: Samples) -> int:
 
     def correct(k: int) -> int:
         library.vote(rows, k, codes)
-        return np.count_nonzero(codes == samples.codes[asked])
+        return int(np.count_nonzero(codes == samples.codes[asked]))
 
     return max(range(1, greatest + 1), key=correct)

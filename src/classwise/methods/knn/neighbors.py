@@ -26,7 +26,9 @@ def library_of(model: Model) -> Library:
     return model.rule
 
 
-def find_neighbors(model: Model, X: Matrix | None, k: int | None = None, groups: np.ndarray | None = None) -> Neighborhoods:
+def find_neighbors(
+    model: Model, X: Matrix | None, k: int | None = None, groups: np.ndarray | None = None
+) -> Neighborhoods:
     """The neighbours of the rows of X or, without X, of each library row among those outside its group."""
     library = library_of(model)
     count = library.k if k is None else k
@@ -42,4 +44,6 @@ def find_neighbors(model: Model, X: Matrix | None, k: int | None = None, groups:
     prediction = Prediction(np.empty(len(rows), np.int32), np.empty((len(rows), len(model.classes))))
     library.vote(rows, count, *prediction)
     ids = library.row_ids()
-    return Neighborhoods(distances, rows, model.classes[library.codes[rows]], None if ids is None else ids[rows], prediction)
+    return Neighborhoods(
+        distances, rows, model.classes[library.codes[rows]], None if ids is None else ids[rows], prediction
+    )

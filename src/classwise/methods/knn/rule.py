@@ -41,14 +41,14 @@ class Library(Rule, kind="library"):
         self.__dict__["queries"] = queries = self.__dict__.get("queries", 0) + rows
         if queries >= _QUERIES_WORTH_AN_INDEX and "index" not in self.__dict__ and not self.takes_sparse:
             with serial_blas():
-                self.__dict__["index"] = index_for(self.values)
+                self.__dict__["index"] = index_for(self.values, self.codes)
 
     @property
     def _index(self) -> Index:
         return self.__dict__.get("index") or PlainIndex(self.values)
 
     def decide(self, rows: Batch | Sparse, codes: np.ndarray, probabilities: np.ndarray) -> None:
-        self.vote(self._search(self._scaled(rows), self.k).rows, self.k, codes, probabilities)
+        self.vote(self._search(self._scaled(rows), self.k, for_vote=True).rows, self.k, codes, probabilities)
 
     def vote(self, rows: np.ndarray, k: int, codes: np.ndarray, probabilities: np.ndarray = NO_PROBABILITIES) -> None:
         vote(rows, k, self.codes, np.zeros(probabilities.shape[1] or self._class_count, np.int64), codes, probabilities)
@@ -64,14 +64,24 @@ class Library(Rule, kind="library"):
         self.prepare(len(asked))
 
         def search(span: slice) -> Nearest:
-            own = Sparse.of(self._matrix[asked[span]]) if self.takes_sparse else self.values[asked[span]].astype(np.float64)
+            own = (
+                Sparse.of(self._matrix[asked[span]])
+                if self.takes_sparse
+                else self.values[asked[span]].astype(np.float64)
+            )
             return self._search(own, k, numbers, numbers[asked[span]])
 
         with serial_blas():
             return _finished(run_all(search, slices(len(asked), self.chunk_rows)))
 
     def row_ids(self) -> np.ndarray | None:
-        return None if not len(self.ids) else self.ids if self.ids.ndim == 1 else self.ids.view(f"U{self.ids.shape[1]}")[:, 0]
+        return (
+            None
+            if not len(self.ids)
+            else self.ids
+            if self.ids.ndim == 1
+            else self.ids.view(f"U{self.ids.shape[1]}")[:, 0]
+        )
 
     def _scaled(self, rows: Batch | Sparse) -> Any:
         if self.takes_sparse:
@@ -80,25 +90,43 @@ class Library(Rule, kind="library"):
         assert isinstance(rows, Batch)
         return (rows.decoded() - self.centre) / self.spread if self._is_scaled else rows.decoded()
 
-    def _search(self, queries: Any, k: int, groups: np.ndarray = _NO_GROUPS, left_out: np.ndarray = _NO_GROUPS) -> Nearest:
+    def _search(
+        self,
+        queries: Any,
+        k: int,
+        groups: np.ndarray = _NO_GROUPS,
+        left_out: np.ndarray = _NO_GROUPS,
+        for_vote: bool = False,
+    ) -> Nearest:
         count = len(queries.starts) - 1 if self.takes_sparse else len(queries)
         nearest = Nearest(np.full((count, k), np.inf), np.full((count, k), -1), groups, left_out)
         if self.takes_sparse:
             transposed, norms = self._postings
             products = queries.times_sparse(transposed, len(norms))
-            offer_sparse(Sparse(self.values, self.columns, self.starts), norms, queries, products, 2.0**-51 * (len(self.spread) + 8), nearest)
+            offer_sparse(
+                Sparse(self.values, self.columns, self.starts),
+                norms,
+                queries,
+                products,
+                2.0**-51 * (len(self.spread) + 8),
+                nearest,
+            )
             nearest.rows[np.isnan(products[:, 0])] = -1
         elif np.isfinite(queries).all():
-            self._index.search(queries, nearest)
+            self._index.search(queries, nearest, for_vote)
         elif (complete := np.isfinite(queries).all(axis=1)).any():
-            nearest.squares[complete], nearest.rows[complete] = self._search(queries[complete], k)[:2]
+            nearest.squares[complete], nearest.rows[complete] = self._search(queries[complete], k, for_vote=for_vote)[
+                :2
+            ]
         return nearest
 
     @cached_property
     def _matrix(self) -> Any:
         from scipy import sparse
 
-        return sparse.csr_matrix((self.values, self.columns.view(np.int32), self.starts.view(np.int64)), (len(self.codes), len(self.spread)))
+        return sparse.csr_matrix(
+            (self.values, self.columns.view(np.int32), self.starts.view(np.int64)), (len(self.codes), len(self.spread))
+        )
 
     @cached_property
     def _postings(self) -> tuple[Sparse, np.ndarray]:
@@ -119,7 +147,11 @@ class Library(Rule, kind="library"):
 
     @property
     def chunk_rows(self) -> int:
-        return max(2**19 // len(self.codes), 1) if self.takes_sparse else min(self._index.chunk_rows, rows_for(0, 16 * self.k))
+        return (
+            max(2**19 // len(self.codes), 1)
+            if self.takes_sparse
+            else min(self._index.chunk_rows, rows_for(0, 16 * self.k))
+        )
 
     def is_sound(self, features: int, classes: int) -> bool:
         count = len(self.codes)
@@ -132,7 +164,10 @@ class Library(Rule, kind="library"):
             and 1 <= self.k <= count
             and has_shape(self.codes, np.int32, count)
             and 0 <= self.codes.min() <= self.codes.max() < classes
-            and (self.ids.shape in ((0,), (count,)) or (has_shape(self.ids, np.uint32, count, self.ids.shape[-1]) and self.ids.max() < 0x110000))
+            and (
+                self.ids.shape in ((0,), (count,))
+                or (has_shape(self.ids, np.uint32, count, self.ids.shape[-1]) and self.ids.max() < 0x110000)
+            )
             and all(has_shape(array, np.float64, features) for array in (self.centre, self.spread))
             and bool((self.spread > 0).all())
         )

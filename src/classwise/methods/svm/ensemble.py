@@ -93,7 +93,9 @@ class SVM(MomentMethod):
                 else (X, scaling._replace(centre=0 * scaling.centre))
             )
         # Each class's rows side by side in memory, in an order that does not depend on its name.
-        order = np.concatenate(sorted(rows_by_class(samples.codes, len(samples.classes)), key=lambda rows: rows[0]))
+        order = np.concatenate(
+            rows_by_class(samples.known_labels.places_by_appearance()[samples.codes], len(samples.classes))
+        )
         samples = replace(samples, X=_compact(X, scaling)).take(order)
         scaled, costs = replace(samples, X=scaling.applied(samples.X)), row_weights(samples, self.class_weight)
         solver = Solver(scaled.X, costs, float(self.regularization), self.loss == "squared-hinge")

@@ -1,0 +1,97 @@
+"""Several methods on the same samples and the same folds."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from classwise.accuracy.measures import Scores
+from classwise.accuracy.validation import Validation
+from classwise.errors import DataError
+from classwise.methods.method import Method
+from classwise.methods.model import Model
+from classwise.samples import Samples
+from classwise.splits import capped, shuffle_keys
+
+_SCORED_ROWS = 200_000  # Of the training rows, for the prediction time and the training fit.
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    model: Model
+    fit_seconds: float
+    predicted_rows: int
+    predict_seconds: float
+    training_accuracy: float
+    held_out: Validation
+
+    @property
+    def scores(self) -> Scores:
+        return self.held_out.scores
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    trials: list[Trial]  # The best first.
+    skipped: dict[str, str]
+
+    def spread(self, trial: Trial) -> float:
+        """The standard deviation between folds or, for a test set, the standard error."""
+        scores = trial.scores
+        return (
+            scores.fold_spread
+            if scores.fold_accuracies
+            else float(np.sqrt(scores.accuracy * (1 - scores.accuracy) / scores.n))
+        )
+
+    def is_behind(self, trial: Trial) -> bool:
+        """Whether the best method's lead is over twice its standard error, pairing the folds where there are any."""
+        best = self.trials[0]
+        gaps = np.subtract(best.scores.fold_accuracies, trial.scores.fold_accuracies)
+        error = (
+            gaps.std(ddof=1) / np.sqrt(len(gaps)) if len(gaps) > 1 else np.hypot(self.spread(best), self.spread(trial))
+        )
+        return bool(best.scores.accuracy - trial.scores.accuracy > 2 * error)
+
+
+def compare_methods(
+    methods: Sequence[Method], samples: Samples, assess: Callable[[Method, Model], Validation]
+) -> Comparison:
+    trials, skipped = [], {}
+    scored = (
+        samples
+        if len(samples) <= _SCORED_ROWS
+        else samples.take(np.sort(np.argsort(shuffle_keys(np.arange(len(samples))))[:_SCORED_ROWS]))
+    )
+    for method in methods:
+        try:
+            with suppress(DataError):  # A small rehearsal keeps loading and compiling out of the times.
+                few = capped(samples, max(200 // len(samples.classes), 3))
+                method.train(few).classify(scored.X[:300])
+            start = time.perf_counter()
+            model = method.train(samples)
+            fitted = time.perf_counter()
+            codes = model.classify(scored.X).codes
+            predicted = time.perf_counter()
+            trials.append(
+                Trial(
+                    model,
+                    fitted - start,
+                    len(scored),
+                    predicted - fitted,
+                    float(np.mean(codes == scored.codes)),
+                    assess(method, model),
+                )
+            )
+        except DataError as error:
+            skipped[method.name] = str(error).partition(";")[0]
+    if not trials:
+        raise DataError(f"no method suits the data: {next(iter(skipped.values()))}")
+    if not trials[0].scores.n:
+        raise DataError(
+            "nothing can be held out to compare on, as no class has two separate areas or rows; add some, "
+            "or give --test"
+        )
+    return Comparison(sorted(trials, key=lambda trial: -trial.scores.accuracy), skipped)

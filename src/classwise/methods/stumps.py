@@ -1,0 +1,205 @@
+"""Gradient-boosted decision stumps. Their sum is one look-up table a feature, however many rounds there were."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import ClassVar
+
+import numpy as np
+
+from classwise.kernels import stumps
+from classwise.kernels.batch import Batch
+from classwise.kernels.posterior import score_blocks, softmax
+from classwise.kernels.runtime.simd import DOUBLE_LANES, aligned, blocks
+from classwise.kernels.steps import CLASS_LANES, Steps, sum_tables
+from classwise.kernels.stumps import GROUP, Binned
+from classwise.methods.boosting import boost, rounds_option
+from classwise.methods.method import Fit, Method
+from classwise.methods.model import Rule, has_shape, rows_for
+from classwise.methods.options import PerClass, class_weight_option, number, option, row_weights, seed_option
+from classwise.samples import Matrix, Samples, is_sparse
+from classwise.threads import Team, run_all, slices, thread_count
+
+_BINS = 128
+_LARGEST_STEP = 2.0  # Of a leaf. Newton's step for a rare class can be thousands, and would wreck the others.
+_SLOPE_ROWS = 4096
+
+
+@dataclass(eq=False, repr=False)
+class BoostedStumps(Method):
+    """Newton boosting of the softmax loss, with one stump for each class in each round."""
+
+    name: ClassVar[str] = "boosted-stumps"
+    rounds: int | str = rounds_option()
+    learning_rate: float = option(0.5, number(0, 2), "RATE", "The share of each stump that is kept.")
+    class_weight: PerClass = class_weight_option()
+    seed: int = seed_option()
+
+    def learn(self, samples: Samples) -> Fit:
+        places = samples.known_labels.places_by_appearance()
+        weights = row_weights(samples, self.class_weight)
+        binned, edges = _binned(samples.X)
+        with Team() as team:
+            booster = _Booster(binned, places[samples.codes], weights / weights.mean(), self.learning_rate, team)
+            chosen = boost(booster, samples, self.rounds, self.seed)
+        return Fit(_tabulated(np.array(booster.rounds)[:, places], booster.start[places], binned, edges), chosen=chosen)
+
+
+@dataclass(frozen=True, eq=False)
+class StepTables(Rule, kind="step-tables"):
+    """Scores are offsets + the sum over features of table[step], and P is proportional to exp(-score / 2)."""
+
+    thresholds: np.ndarray
+    firsts: np.ndarray
+    table: np.ndarray  # (steps, classes), padded to a multiple of CLASS_LANES
+    offsets: np.ndarray
+
+    def decide(self, rows: Batch, codes: np.ndarray, probabilities: np.ndarray) -> None:
+        classes = len(self.offsets)
+        scores = score_blocks(len(codes), classes)
+        scratch = (
+            blocks(len(self.thresholds) - len(self.firsts) + 1, np.int64),
+            np.empty((DOUBLE_LANES, self.table.shape[1])),
+        )
+        sum_tables(rows, Steps(self.thresholds, self.firsts), self.table, *scratch, scores)
+        softmax(scores, self.offsets, np.arange(classes + 1), np.inf, blocks(classes), codes, probabilities)
+
+    @property
+    def chunk_rows(self) -> int:
+        return rows_for(len(self.firsts) * (100 + 4 * len(self.offsets)), 8 * len(self.offsets))
+
+    def is_sound(self, features: int, classes: int) -> bool:
+        return (
+            has_shape(self.firsts, np.int64, features + 1)
+            and self.firsts[0] == 0
+            and bool((self.firsts[1:] > self.firsts[:-1]).all())
+            and has_shape(self.thresholds, np.float64, self.firsts[-1])
+            and has_shape(self.table, np.float64, self.firsts[-1], classes + -classes % CLASS_LANES)
+            and has_shape(self.offsets, np.float64, classes)
+        )
+
+
+def _tabulated(rounds: np.ndarray, start: np.ndarray, binned: Binned, edges: np.ndarray) -> StepTables:
+    """Sum stumps, given as (rounds, classes, (feature, bin, left, right))."""
+    classes = len(start)
+    features, bins, left, right = rounds.reshape(-1, 4).T
+    features, owners, splits = features.astype(int), np.arange(len(left)) % classes, left != right
+    steps, ends = Steps.of(
+        features[splits], edges[binned.firsts[features] + bins.astype(int)][splits], len(binned.commonest)
+    )
+    table = np.zeros((len(steps.thresholds), classes + -classes % CLASS_LANES))
+    np.add.at(table, (ends + 1, owners[splits]), -2 * (right - left)[splits])
+    for j in np.unique(features):
+        span = table[steps.firsts[j] : steps.firsts[j + 1]]
+        span.cumsum(axis=0, out=span)
+    return StepTables(*steps, table, -2 * (start + np.bincount(owners, left, classes)))
+
+
+def _binned(X: Matrix) -> tuple[Binned, np.ndarray]:
+    """The features in up to _BINS bins of about equal counts, and each bin's upper edge."""
+    count, columns = X.shape[0], X.tocsc() if is_sparse(X) else None
+    everyone = np.arange(count, dtype=np.uint32)
+
+    def one(j: int) -> tuple[np.ndarray, np.ndarray, int, np.ndarray]:
+        if columns is None:
+            rows, values = everyone, X[:, j].astype(np.float64)
+        else:
+            span = slice(columns.indptr[j], columns.indptr[j + 1])
+            rows, values = columns.indices[span].astype(np.uint32), columns.data[span].astype(np.float64)
+        rows, values = rows[values != 0], values[values != 0]
+        distinct, counts = np.unique(np.append(values, [0.0] * (len(values) < count)), return_counts=True)
+        cuts = np.arange(len(distinct) - 1)
+        if len(distinct) > _BINS:
+            cuts = np.searchsorted(counts.cumsum(), np.linspace(0, counts.sum(), _BINS - 2)[1:-1])
+            cuts = np.union1d(cuts, np.flatnonzero(distinct == 0) + [[-1], [0]])
+            cuts = cuts[(cuts >= 0) & (cuts < len(distinct) - 1)]
+        # Just off the middle, so that a value midway between two others falls the same way in any units.
+        edges = np.append(distinct[cuts] + 0.499 * (distinct[cuts + 1] - distinct[cuts]), np.inf)
+        bins = np.searchsorted(edges, values).astype(np.uint8)
+        commonest = int(np.searchsorted(edges, 0) if len(values) < count else np.bincount(bins).argmax())
+        return rows[bins != commonest], bins[bins != commonest], commonest, edges
+
+    parts = run_all(lambda span: [one(j) for j in range(span.start, span.stop)], slices(X.shape[1], 2**16 // count + 1))
+    rows, bins, commonest, edges = zip(*(feature for part in parts for feature in part), strict=True)
+    starts, firsts = (np.cumsum([0, *map(len, pieces)]) for pieces in (rows, edges))
+    return Binned(
+        starts.astype(np.uint64), np.concatenate(rows), np.concatenate(bins), np.array(commonest), firsts
+    ), np.concatenate(edges)
+
+
+class _Booster:
+    def __init__(self, binned: Binned, codes: np.ndarray, weights: np.ndarray, rate: float, team: Team) -> None:
+        self.binned, self.codes, self.own_weights, self.rate, self.team = binned, codes, weights, rate, team
+        self.start = np.log(np.bincount(codes, weights))
+        groups, features = -(-len(self.start) // GROUP), len(binned.commonest)
+        self.scores, self.slopes = (aligned((groups, len(codes), size), np.float32) for size in (GROUP, 2 * GROUP))
+        self.rounds: list[np.ndarray] = []
+        self.rewind(0)
+        # The best split does not depend on how the features are shared out, so each thread takes one equal part.
+        work = binned.starts + 4 * binned.firsts
+        cuts = np.searchsorted(
+            work, np.linspace(0, work[-1], 1 + (thread_count() if work[-1] * groups > 50_000 else 1))
+        )
+        self.feature_spans = list(pairwise(np.unique([0, *cuts[1:-1], features]).tolist()))
+        self.scratch = [
+            (aligned((stumps.HISTOGRAM_BINS, 2 * GROUP), np.float32), np.empty(stumps.HISTOGRAM_BINS, np.uint64))
+            for _ in self.feature_spans
+        ]
+
+    def hold_out(self, rows: np.ndarray) -> None:
+        self.weights = self.own_weights.astype(np.float32)
+        self.weights[rows] *= -1
+        self._update()
+
+    def rewind(self, rounds: int) -> None:
+        self.scores[:] = 0
+        self.offsets = np.pad(self.start, (0, -len(self.start) % GROUP), constant_values=-1e30)
+        del self.rounds[rounds:]
+        for chosen in self.rounds:
+            self._add(chosen)
+
+    def advance(self) -> float:
+        found, sums = (
+            np.zeros((len(self.feature_spans), len(self.scores), 5, GROUP), np.float32),
+            self.sums.astype(np.float32),
+        )
+        self.team.run(
+            lambda at: stumps.best_splits(
+                self.binned, *self.feature_spans[at], self.slopes, sums, *self.scratch[at], found[at]
+            ),
+            len(found),
+        )
+        count = len(self.start)
+        offers = found.transpose(0, 2, 1, 3).reshape(len(found), 5, -1)
+        _, features, bins, *left = offers[offers[:, 0, :count].argmax(axis=0), :, np.arange(count)].T
+        whole = self.sums.reshape(-1, 2, GROUP).transpose(1, 0, 2).reshape(2, -1)[:, :count]
+        sides = np.array([left, whole - left])
+        leaves = self.rate * np.clip(
+            -sides[:, 0] / (np.maximum(sides[:, 1], 0) + stumps.RIDGE), -_LARGEST_STEP, _LARGEST_STEP
+        )
+        leaves *= (
+            (count - 1)
+            / count
+            * (np.diff(self.binned.firsts[[features.astype(int), features.astype(int) + 1]], axis=0) > 1)
+        )
+        self.rounds.append(np.column_stack([features, bins, *leaves]))
+        self._add(self.rounds[-1])
+        return self._update()
+
+    def _add(self, chosen: np.ndarray) -> None:
+        spans = slices(len(chosen), GROUP if self.scores.size > 2**18 else len(chosen))
+        self.team.run(
+            lambda at: stumps.add_stumps(
+                self.binned, chosen, spans[at].start, spans[at].stop, self.scores, self.offsets
+            ),
+            len(spans),
+        )
+
+    def _update(self) -> float:
+        spans, offsets = slices(len(self.codes), _SLOPE_ROWS), self.offsets.astype(np.float32)
+        sums = np.zeros((len(spans), len(self.scores), 2 * GROUP))
+        arrays = self.scores, offsets, self.codes, self.weights
+        losses = self.team.run(
+            lambda at: stumps.update_slopes(*arrays, spans[at].start, spans[at].stop, self.slopes, sums[at]), len(spans)
+        )
+        self.sums = sums.sum(axis=0)
+        return sum(losses)
