@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.contest import HEADER, hold
 
-MODULES = ["scenes", "svm", "knn", "ensembles"]
+MODULES = ["scenes", "svm", "knn", "ensembles", "pandore"]
 
 
 def main(wanted):

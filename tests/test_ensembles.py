@@ -6,7 +6,7 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 import classwise as cw
 from classwise.jobs.models import as_model
-from classwise.methods import METHODS
+from classwise.methods.registry import METHODS
 from tests.support import blobs, run, run_json
 
 

@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import classwise as cw
 from classwise.estimators import Classifier
-from classwise.methods import METHODS
+from classwise.methods.registry import METHODS
 from tests.support import T_X, T_Y, blobs, read_raster, write_raster
 
 X, Y = blobs(600, 5, 3, spread=3)

@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 import classwise as cw
-from classwise.methods import method_named
+from classwise.methods.registry import method_named
 from tests.support import TABLES, needs_shared
 
 FILES = {

@@ -9,14 +9,15 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from classwise.errors import DataError, warn
-from classwise.methods import Euclidean, Gaussian, Mahalanobis, NaiveBayes, SpectralAngle
 from classwise.methods.bayes_boost import BoostedBayes
 from classwise.methods.forest import Forest
+from classwise.methods.gaussian import Euclidean, Gaussian, Mahalanobis, NaiveBayes
 from classwise.methods.knn import KNN
 from classwise.methods.knn.neighbors import Neighborhoods, find_neighbors
 from classwise.methods.method import Method
 from classwise.methods.mixture import Mixture
 from classwise.methods.model import Model, require_complete
+from classwise.methods.spectral_angle import SpectralAngle
 from classwise.methods.stumps import BoostedStumps
 from classwise.methods.svm import SVM
 from classwise.names import positions_by_name

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from classwise.methods import METHODS
+from classwise.methods.registry import METHODS
 from classwise.threads import use_threads
 
 Decorator = Callable[[Any], Any]

@@ -15,8 +15,8 @@ import numpy as np
 
 from classwise import limits
 from classwise.errors import DataError
-from classwise.methods import METHODS, method_named
 from classwise.methods.model import Model, Rule, has_shape
+from classwise.methods.registry import METHODS, method_named
 from classwise.outputs import PathLike, whole_file
 
 VERSION = 1

@@ -22,9 +22,9 @@ from classwise.jobs.inputs import (
 )
 from classwise.jobs.models import as_model
 from classwise.jobs.streaming import capped_stream, checked_classes, train_on_stream
-from classwise.methods import METHODS, method_named, option_names
 from classwise.methods.method import Method
 from classwise.methods.model import Model
+from classwise.methods.registry import METHODS, method_named, option_names
 from classwise.outputs import PathLike, Paths, as_paths, check_outputs
 from classwise.reading import Reading
 from classwise.report.content import Report

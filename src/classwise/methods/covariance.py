@@ -89,7 +89,7 @@ def _faults(summary: Summary, covariances: np.ndarray, shared: bool) -> list[str
     return faults
 
 
-def singularity(covariance: np.ndarray, count: float) -> tuple[int, str] | None:
+def singularity(covariance: np.ndarray, count: float, redundant: float = _REDUNDANT) -> tuple[int, str] | None:
     """The first feature that makes a covariance singular, and how, unless too few samples are the cause."""
     variances = diagonals(covariance[None])[0]
     if count > 1 and variances.min() <= 0:
@@ -97,8 +97,8 @@ def singularity(covariance: np.ndarray, count: float) -> tuple[int, str] | None:
     if covariance.ndim == 1 or count <= len(variances):
         return None
     correlations = covariance / np.outer(variances**0.5, variances**0.5) + _REDUNDANT / 100 * np.eye(len(variances))
-    redundant = np.flatnonzero(np.diag(np.linalg.cholesky(correlations)) ** 2 < _REDUNDANT)
-    return (int(redundant[0]), "is redundant, as earlier features determine it,") if len(redundant) else None
+    repeats = np.flatnonzero(np.diag(np.linalg.cholesky(correlations)) ** 2 < redundant)
+    return (int(repeats[0]), "is redundant (collinear with earlier features)") if len(repeats) else None
 
 
 def choose_shrinkage(reserve: Samples, full: bool, penalties: np.ndarray, shared: bool) -> Shrinkage:

@@ -91,7 +91,14 @@ class Trees(Rule, kind="trees"):
         thresholds = np.clip(thresholds if units is None else thresholds * units[features], -limit, limit)
         single = thresholds.astype(np.float32)
         single = np.where(single > thresholds, np.nextafter(single, -limit), single)
-        whole = {"features": features, "lefts": lefts, "roots": roots[:-1], "starts": np.append(0, sizes.cumsum()), "classes": classes, "order": order}
+        whole = {
+            "features": features,
+            "lefts": lefts,
+            "roots": roots[:-1],
+            "starts": np.append(0, sizes.cumsum()),
+            "classes": classes,
+            "order": order,
+        }
         unsigned: dict[str, Any] = {name: np.asarray(values, np.uint32) for name, values in whole.items()}
         return Trees(thresholds=single, shares=shares, width=forest.n_features_in_, **unsigned)
 

@@ -1,0 +1,47 @@
+"""The classification methods. A new one is a module and a line in METHODS."""
+
+from dataclasses import fields
+from typing import Any
+
+from classwise.errors import OptionError, listing
+from classwise.methods.bayes_boost import BoostedBayes
+from classwise.methods.forest import Forest
+from classwise.methods.gaussian import Euclidean, Gaussian, Mahalanobis, NaiveBayes
+from classwise.methods.knn import KNN
+from classwise.methods.method import Method
+from classwise.methods.mixture import Mixture
+from classwise.methods.spectral_angle import SpectralAngle
+from classwise.methods.stumps import BoostedStumps
+from classwise.methods.svm import SVM
+
+METHODS: dict[str, type[Method]] = {
+    method.name: method
+    for method in (
+        Euclidean,
+        Mahalanobis,
+        Gaussian,
+        Mixture,
+        NaiveBayes,
+        SpectralAngle,
+        KNN,
+        SVM,
+        BoostedStumps,
+        BoostedBayes,
+        Forest,
+    )
+}
+
+
+def option_names(name: str) -> list[str]:
+    return [item.name for item in fields(METHODS[name])]
+
+
+def method_named(name: str, **options: Any) -> Method:
+    """A method with its options checked."""
+    if name not in METHODS:
+        raise OptionError(f"there is no method {name!r}; choose from {listing(METHODS, 20)}")
+    for key in options.keys() - option_names(name):
+        users = [other for other in METHODS if key in option_names(other)]
+        remedy = f"it belongs to {listing(users)}" if users else "no method has it"
+        raise OptionError(f"the option {key.replace('_', '-')} does not apply to {name}; {remedy}")
+    return METHODS[name](**options).parsed()
