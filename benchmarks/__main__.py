@@ -1,10 +1,13 @@
 """python -m benchmarks [targets | wide | all | NAME...]: run the contests, and print them from the worst ratio up."""
 
+import compileall
 import sys
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 
+import classwise
 from benchmarks.contest import HEADER, hold
 
 MODULES = ["scenes", "svm", "knn", "ensembles", "pandore"]
@@ -17,6 +20,7 @@ def main(wanted):
             jobs += [job for job in getattr(module, group.upper(), []) if {group, "all", job.__name__} & set(wanted)]
     if not jobs:
         sys.exit(__doc__)
+    compileall.compile_dir(Path(classwise.__file__).parent, quiet=1)  # As an installed package, and every peer, is.
     outcomes = []
     for job in jobs:
         for contest in job():

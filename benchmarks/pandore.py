@@ -33,7 +33,8 @@ _TUNED = (
 classes = np.empty(len(objects["x.1"]), np.uint16)
 for start in range(0, len(classes), 65536):
     steps = np.stack([objects[f"x.{j}"][start : start + 65536] for j in (1, 2, 3)]) - means[:, :, None]
-    classes[start : start + 65536] = (np.einsum("kjn,kjn->kn", inverses @ steps, steps) + logs[:, None]).argmin(axis=0) + 1
+    scores = np.einsum("kjn,kjn->kn", inverses @ steps, steps) + logs[:, None]
+    classes[start : start + 65536] = scores.argmin(axis=0) + 1
 """
 )
 

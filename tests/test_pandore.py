@@ -126,6 +126,7 @@ def pipe(tmp_path):
             text=False,
             status=status,
         )
+        (tmp_path / "result").unlink(missing_ok=True)  # Earlier results still map the old file.
         (tmp_path / "result").write_bytes(done.stdout)
         return done.stderr.decode() if status else read(tmp_path / "result")
 

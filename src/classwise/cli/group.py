@@ -5,7 +5,7 @@ import click
 
 from classwise import __version__
 
-_COMMANDS = ["demo", "map", "train", "predict", "evaluate", "compare", "convert"]
+_COMMANDS = ["demo", "map", "train", "predict", "evaluate", "compare", "sample", "assess", "inspect", "convert"]
 
 
 class _LazyGroup(click.Group):

@@ -1,6 +1,7 @@
 """Flags that several subcommands take, and the way that each shows its result."""
 
 import json
+import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,10 +12,12 @@ from typing import Any
 import click
 
 from classwise.methods.registry import METHODS
+from classwise.outputs import as_paths, check_outputs
 from classwise.threads import use_threads
 
 Decorator = Callable[[Any], Any]
 FILE = click.Path()
+_OUTPUTS = ("output", "save_model", "probabilities", "confidence", "neighbors")
 
 
 def flags(*decorators: Decorator) -> Decorator:
@@ -70,6 +73,9 @@ mask = flags(
     click.option(
         "--mask-values", metavar="LIST", callback=commas(float), help="Leave out these values of the mask instead."
     ),
+)
+finished_map = flags(
+    click.option("--nodata", type=float, help="The map's value for no data, in place of the declared one."), mask
 )
 image = flags(
     click.option(
@@ -137,6 +143,9 @@ training = flags(
 )
 map_outputs = flags(
     click.option("--probabilities", type=FILE, help="Also write the probability of each class."),
+    click.option(
+        "--majority", type=int, metavar="SIZE", help="Give each pixel the commonest class of the SIZE x SIZE around it."
+    ),
     click.option("--confidence", type=FILE, help="Also write the probability of the chosen class."),
     click.option(
         "--colors", "--colours", metavar="LIST", callback=_colours, help="Map colours, as in forest=#1b7837,water=navy."
@@ -162,18 +171,35 @@ def output(text: str) -> Decorator:
 def job(function: Callable[..., Any]) -> Any:
     """Run a subcommand with only the flags that were given, and print the report that it returns."""
 
-    @click.option("--threads", type=click.IntRange(1), help="[default all cores]")
+    @click.option(
+        "--report", "reports", type=FILE, multiple=True, help="Also write a report: .html, .tex, .csv or .json."
+    )
     @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+    @click.option("--threads", type=click.IntRange(1), metavar="N", help="[default all cores]")
     @wraps(function)
-    def command(threads: int | None, as_json: bool, **options: Any) -> None:
+    def command(threads: int | None, as_json: bool, reports: tuple[str, ...], **options: Any) -> None:
+        if reports:
+            from classwise.report.files import report_form, write_report
+
+            files = [path for name in _file_parameters() for path in as_paths(options.get(name) or ())]
+            for path in reports:
+                report_form(path)
+                check_outputs([path, *(options.get(name) for name in _OUTPUTS)], ())
+                check_outputs([path], files)
         if options.get("labels"):
             _import_pyogrio_alone()
         with use_threads(threads):
             report = function(**{name: value for name, value in options.items() if value is not None})
+            for path in reports:
+                write_report(report, path, shlex.join(["classwise", *sys.argv[1:]]))
         if options.get("output") != "-" and (text := json.dumps(report.to_dict()) if as_json else str(report)):
             click.echo(text)
 
     return command
+
+
+def _file_parameters() -> list[str]:
+    return [str(parameter.name) for parameter in click.get_current_context().command.params if parameter.type is FILE]
 
 
 def _import_pyogrio_alone() -> None:

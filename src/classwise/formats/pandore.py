@@ -17,14 +17,14 @@ import numpy as np
 from classwise import limits
 from classwise.errors import DataError
 
-ITEM_TYPES = dict(
+ITEM_TYPES: dict[str, Any] = dict(
     zip(
         ["Char", "Uchar", "Short", "Ushort", "Long", "Ulong", "Float", "Double", "Llong", "Ullong"],
         map(np.dtype, ["i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8"]),
         strict=True,
     )
 )
-PIXEL_TYPES = {"uc": np.dtype("u1"), "sl": np.dtype("i4"), "sf": np.dtype("f4")}
+PIXEL_TYPES: dict[str, Any] = {"uc": np.dtype("u1"), "sl": np.dtype("i4"), "sf": np.dtype("f4")}
 _IMAGE_IDS = {
     "Img1d": (2, 3, 4),
     "Img2d": (5, 6, 7),
@@ -113,7 +113,7 @@ class _Reader:
             raise DataError(f"{self.source} is cut short: {what} needs {size:,} bytes, and only {len(data):,} are left")
         return data
 
-    def _array(self, dtype: np.dtype, count: int, what: str) -> np.ndarray:
+    def _array(self, dtype: Any, count: int, what: str) -> np.ndarray:
         return np.frombuffer(self._take(count * dtype.itemsize, what), dtype.newbyteorder(self.order)).astype(
             dtype, copy=False
         )

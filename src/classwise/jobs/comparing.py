@@ -33,7 +33,7 @@ def compare(
     chosen, count = seeded_methods(methods, seed, method_options), checked_folds(folds, DEFAULT_FOLDS)
     if not (test or count) or (test and folds):
         raise OptionError("compare needs either --test, or --folds of 2 or more")
-    samples, unit, survey = training_samples(data, labels, reading, max_per_class, seed)
+    samples, unit, survey, _ = training_samples(data, labels, reading, max_per_class, seed)
 
     def assess(method: Method, model: Model) -> Validation:
         if test:

@@ -24,7 +24,7 @@ def convert(
     reading, write = Reading(**options), table_writer(output)
     check_outputs([output], [*as_paths(data), labels])
     if labels:
-        samples, _, survey = read_labelled(data, labels, reading)
+        samples, _, survey, _ = read_labelled(data, labels, reading)
         check_outputs([output], survey.scene.files if survey else ())
     else:
         require_table(data)

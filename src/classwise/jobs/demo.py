@@ -9,7 +9,7 @@ from classwise.jobs.simulation import SIDE, simulate
 from classwise.jobs.training import train
 from classwise.outputs import PathLike, whole_file
 from classwise.report.figures import maps_figure
-from classwise.report.tables import REAL, SHARE, TEXT, Table
+from classwise.report.table import REAL, SHARE, TEXT, Table
 from classwise.report.text import table_text
 
 

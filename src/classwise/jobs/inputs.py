@@ -24,6 +24,7 @@ class Labelled(NamedTuple):
     samples: Samples  # Grouped into the units that validation must hold out whole.
     unit: str
     survey: "Survey | None" = None
+    parts: np.ndarray | None = None  # The polygon, point or patch of each sample.
 
 
 def read_samples(image: Paths, labels: PathLike, **options: Any) -> Samples:
@@ -59,7 +60,8 @@ def read_labelled(data: Paths, labels: PathLike | None, reading: Reading, model:
     """Complete, labelled samples, with their features in the order of `model` if one is given."""
     if labels is not None:
         survey = _survey(data, labels, reading, model)
-        return Labelled(*survey.for_validation(reading.block_size), survey)
+        samples, unit = survey.for_validation(reading.block_size)
+        return Labelled(samples, unit, survey, survey.samples.groups)
     return held_by_row_or_group(gathered(usable_batches(data, reading, model), data))
 
 

@@ -1,6 +1,5 @@
 """Classify a scene."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -19,18 +18,20 @@ def classify_raster(
     image: Paths,
     output: PathLike,
     *,
-    probabilities: PathLike | None = None,
-    confidence: PathLike | None = None,
-    colors: Mapping[Any, str] | None = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> Report:
-    """Write the map of an image, by a model file, a classwise estimator or any fitted scikit-learn classifier."""
-    outputs = MapOutputs(output, probabilities, confidence, colors)
+    """Write the map of an image, by a model file, a classwise estimator or any fitted scikit-learn classifier.
+
+    Keywords are probabilities, confidence, colors and majority, and those for the image, such as bands and mask.
+    """
+    outputs, options = MapOutputs.split(output, options)
     classifier = as_model(model)
     scene = open_scene(image, Reading(**options), classifier.features)
     check_outputs(outputs.paths, [*scene.files, model_file(model)])
-    return Report("Land-cover map", cover=write_map(classifier, scene, outputs, {}, progress), scene=scene)
+    return Report(
+        "Land-cover map", cover=write_map(classifier, scene, outputs, {}, progress), scene=scene, applied=classifier
+    )
 
 
 def map_scene(
@@ -39,14 +40,14 @@ def map_scene(
     output: PathLike,
     *,
     save_model: PathLike | None = None,
-    probabilities: PathLike | None = None,
-    confidence: PathLike | None = None,
-    colors: Mapping[Any, str] | None = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> Report:
-    """Train on an image under `labels`, validate, and write its map. Other keywords are those of `train`."""
-    outputs = MapOutputs(output, probabilities, confidence, colors)
+    """Train on an image under `labels`, validate, and write its map.
+
+    Other keywords are those of `train` and `classify_raster`.
+    """
+    outputs, options = MapOutputs.split(output, options)
     check_outputs([*outputs.paths, save_model], [*as_paths(image), labels, options.get("verify"), options.get("mask")])
     report = train(image, labels=labels, **options)
     assert report.model and report.scene
@@ -55,4 +56,4 @@ def map_scene(
     cover = write_map(replace(report.model, profile=report.model.profile[:, :0]), report.scene, outputs, {}, progress)
     if save_model:
         write_model(report.model, save_model)
-    return replace(report, title="Land-cover map", cover=cover)
+    return replace(report, title="Land-cover map", cover=cover, applied=report.model)

@@ -6,6 +6,9 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
+from classwise.accuracy.audit import Audit
 from classwise.accuracy.comparison import compare_methods
 from classwise.accuracy.measures import Scores
 from classwise.accuracy.validation import Validation, cross_validate, leave_each_out, score_on
@@ -29,7 +32,7 @@ from classwise.outputs import PathLike, Paths, as_paths, check_outputs
 from classwise.reading import Reading
 from classwise.report.content import Report
 from classwise.samples import Labels
-from classwise.splits import capped
+from classwise.splits import capped_rows, shuffle_keys
 
 DEFAULT_FOLDS = 5
 
@@ -104,12 +107,15 @@ def training_samples(data: Paths, labels: PathLike | None, reading: Reading, cap
     else:
         labelled = read_labelled(data, labels, reading)
     checked_classes(labelled.samples, labels or data)
-    return labelled._replace(samples=capped(labelled.samples, cap, seed)) if cap else labelled
+    if cap and labelled.parts is not None:
+        rows = capped_rows(labelled.samples.known_labels, cap, shuffle_keys(np.arange(len(labelled.parts)), seed))
+        return labelled._replace(samples=labelled.samples.take(rows), parts=labelled.parts[rows])
+    return labelled
 
 
 def _trained(methods: list[Method], labelled: Labelled, folds: int | None, seed: int) -> Report:
     """The best of the methods, validated by so many folds, or by leaving one out if that is None."""
-    samples, unit, survey = labelled
+    samples, unit, survey, parts = labelled
 
     def validated(method: Method, model: Model) -> Validation:
         return (
@@ -127,17 +133,13 @@ def _trained(methods: list[Method], labelled: Labelled, folds: int | None, seed:
     else:
         model = methods[0].train(samples)
         validation = None if folds == 0 else validated(methods[0], model)
-    if survey:
-        from classwise.raster.radiometry import profile_of
+    report = Report("Training", model, validation.scores if validation else None, comparison=comparison)
+    if survey is None or parts is None:
+        return report
+    from classwise.raster.radiometry import profile_of
 
-        model = replace(model, profile=profile_of(samples.X))
-    return Report(
-        "Training",
-        model,
-        validation.scores if validation else None,
-        comparison=comparison,
-        scene=survey.scene if survey else None,
-    )
+    audit = Audit.of(survey, parts, samples.codes, validation.predicted if validation else None)
+    return replace(report, model=replace(model, profile=profile_of(samples.X)), audit=audit, scene=survey.scene)
 
 
 def scored_apart(model: Model, data: Paths, labels: PathLike | None, other: PathLike, reading: Reading) -> Scores:

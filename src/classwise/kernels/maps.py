@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from classwise.kernels.batch import store_within
 from classwise.kernels.runtime import helper, kernel
+from classwise.kernels.runtime.simd import fill, load, maximum, where
 
 
 @kernel
@@ -64,3 +66,28 @@ def _unite(parents: np.ndarray, a: int, b: int) -> None:
         parents[b] = parents[parents[b]]
         b = parents[b]
     parents[max(a, b)] = min(a, b)
+
+
+@kernel
+def majority(padded: np.ndarray, classes: int, sums: np.ndarray, counts: np.ndarray, out: np.ndarray) -> None:
+    """Give each pixel the commonest class in the square around it. A tie leaves it as it is.
+
+    Negative codes neither vote nor change. `padded` is `out` with half a square of margin, and a vector's more on the
+    right. `sums` (classes, its width) is zeroed scratch, and `counts` one vector of it; all are int16.
+    """
+    size, width, lanes = len(padded) - len(out) + 1, padded.shape[1], len(counts)
+    for row in range(len(padded)):
+        for k in range(classes):
+            entering, leaving, column_sums = padded[row], padded[max(row - size, 0)], sums[k]
+            for i in range(width):
+                column_sums[i] += np.int16(entering[i] == k) - np.int16(row >= size and leaving[i] == k)
+        for block in range((out.shape[1] + lanes - 1) // lanes * (row >= size - 1)):
+            own = load(padded, (row - size // 2) * width + size // 2 + block * lanes)
+            winner, most = own, fill(own, 0)
+            for k in range(classes):
+                votes = fill(own, 0)
+                for step in range(size):
+                    votes += load(sums, k * width + block * lanes + step)
+                winner = where(votes > most, k, where(votes == most, own, winner))
+                most = maximum(votes, most)
+            store_within(out[row - size + 1], block * lanes, where(own < 0, own, winner), counts)

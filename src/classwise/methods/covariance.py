@@ -40,6 +40,15 @@ def class_covariances(summary: Summary, penalties: np.ndarray, shared: bool) -> 
     return shrunk(summary.moments, choice, shared), (f"{listing(faults, 4)}; so {remedy}",)
 
 
+def separable_covariances(moments: Moments) -> np.ndarray:
+    """Invertible covariances without any tuning, for describing classes: the textbook ones where those are sound."""
+    plain = _textbook(moments, shared=False)
+    sound = all(
+        count > len(own) + 1 and not singularity(own, count) for own, count in zip(plain, moments.counts, strict=True)
+    )
+    return plain if sound else shrunk(moments, Shrinkage("pooled", 0.5))
+
+
 def shrunk(moments: Moments, shrinkage: Shrinkage, shared: bool = False) -> np.ndarray:
     variances = pooled_variances(moments)
     target = np.full_like(variances, variances.mean()) if shrinkage.target == "sphere" else variances

@@ -1,8 +1,8 @@
 """The tile pipeline: workers read and classify windows while the caller writes the finished ones, in order."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from classwise.outputs import PathLike
 from classwise.raster.legend import Legend
 from classwise.raster.radiometry import warn_of_drift, warn_of_odd_values
 from classwise.raster.scene import Scene
+from classwise.raster.smoothing import GREATEST_SIZE, smoothed, with_margins
 from classwise.raster.writer import Writer
 from classwise.threads import serial_blas, stream
 
@@ -32,8 +33,18 @@ class MapOutputs:
     probabilities: PathLike | None = None
     confidence: PathLike | None = None
     colors: Mapping[Any, str] | None = None
+    majority: int | None = None
+
+    @staticmethod
+    def split(output: PathLike, options: dict[str, Any]) -> tuple["MapOutputs", dict[str, Any]]:
+        """The options that concern the outputs, and the rest."""
+        own = {item.name for item in fields(MapOutputs)}
+        rest = {name: value for name, value in options.items() if name not in own}
+        return MapOutputs(output, **{name: value for name, value in options.items() if name in own}), rest
 
     def __post_init__(self) -> None:
+        if self.majority is not None and not (3 <= self.majority <= GREATEST_SIZE and self.majority % 2):
+            raise OptionError(f"--majority takes an odd size from 3 to {GREATEST_SIZE}, not {self.majority}")
         for path in self.paths:
             if str(path) == "-" or Path(path).suffix.lower() not in (".tif", ".tiff", ".gtif", ".gtiff", ""):
                 raise OptionError(f"{path}: maps are written as GeoTIFF, so give a name that ends in .tif")
@@ -60,8 +71,9 @@ class MapTile(NamedTuple):
     hectares: np.ndarray
 
 
-class Classified(NamedTuple):
-    tile: MapTile
+class TileResult(NamedTuple):
+    window: Window
+    tile: Any  # A MapTile or, if it is still to be smoothed, its codes.
     probabilities: np.ndarray | None
     confidence: np.ndarray | None
     probe: np.ndarray  # A few of the valid pixels as they are stored, to judge the scene by.
@@ -76,7 +88,7 @@ class TileJob:
     legend: Legend
     outputs: MapOutputs
 
-    def __call__(self, window: Window) -> Classified:
+    def __call__(self, window: Window) -> TileResult:
         tile = self.scene.read(window)
         pixels, hidden = tile.pixels, None if tile.hidden is None else tile.hidden.ravel()
         wants_shares = bool(self.outputs.probabilities or self.outputs.confidence)
@@ -94,8 +106,10 @@ class TileJob:
             shares[codes == MISSING] = np.nan
             bands = np.ascontiguousarray(shares.T, np.float32)
         step = (self.scene.grid.width * self.scene.grid.height // _PROBED_PIXELS) | 1
-        return Classified(
-            self.painted(codes.reshape(window.height, window.width), window),
+        square = codes.reshape(window.height, window.width)
+        return TileResult(
+            window,
+            square if self.outputs.majority else self.painted(square, window),
             bands if self.outputs.probabilities else None,
             bands.max(axis=0) if self.outputs.confidence and bands is not None else None,
             pixels[::step][codes[::step] != MISSING],
@@ -138,17 +152,23 @@ def write_map(
         probabilities = outputs.probabilities and writer.shares(outputs.probabilities, list(map(str, model.classes)))
         confidence = outputs.confidence and writer.shares(outputs.confidence, ["confidence"])
 
-        def map_tiles() -> Iterator[MapTile]:
+        def map_tiles() -> Iterator[tuple[Window, Any]]:
             for done, result in enumerate(results, 1):
                 for layer, values in ((probabilities, result.probabilities), (confidence, result.confidence)):
                     if layer:
-                        layer.write(values, result.tile.window)
+                        layer.write(values, result.window)
                 probes.append(result.probe)
                 if progress:
                     progress(done, len(windows))
-                yield result.tile
+                yield result.window, result.tile
 
-        for tile in map_tiles():
+        tiles: Iterable[MapTile] = (tile for _, tile in map_tiles())
+        if size := outputs.majority:
+            pieces = with_margins(map_tiles(), size)
+            tiles = stream(
+                lambda piece: job.painted(smoothed(piece[0], piece[1], len(model.classes)), piece[0]), pieces
+            )
+        for tile in tiles:
             classes.write(tile.values, tile.window)
             pixels += tile.pixels
             hectares += tile.hectares

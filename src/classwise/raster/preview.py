@@ -1,10 +1,13 @@
 """Small pictures of a scene and of its maps, for figures."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from rasterio.windows import Window
 
+from classwise.kernels.batch import Batch
+from classwise.methods.model import Model
 from classwise.names import find_name
 from classwise.outputs import PathLike
 from classwise.raster.grid import Grid
@@ -19,23 +22,32 @@ def _step(grid: Grid) -> int:
     return -(-max(grid.width, grid.height) // _SIDE)
 
 
+def _thinned(scene: Scene, channels: int, value_of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """A picture of value_of(rows of stored values) for every few pixels, with NaN where a mask hides them."""
+    step = _step(scene.grid)
+    picture = np.full((-(-scene.grid.height // step), -(-scene.grid.width // step), channels), np.nan)
+
+    def fill(window: Window) -> None:
+        tile, thin = scene.read(window), np.s_[-window.row_off % step :: step, -window.col_off % step :: step]
+        stored = tile.values.transpose(1, 2, 0)[thin]
+        part = picture[-(-window.row_off // step) :, -(-window.col_off // step) :][: stored.shape[0], : stored.shape[1]]
+        if part.size:
+            part[:] = value_of(np.ascontiguousarray(stored).reshape(-1, len(scene.bands))).reshape(part.shape)
+            part[False if tile.hidden is None else tile.hidden[thin]] = np.nan
+
+    with scene.opened():
+        run_all(fill, scene.windows())
+    return picture
+
+
+def confidence_picture(scene: Scene, model: Model) -> np.ndarray:
+    return _thinned(scene, 1, lambda rows: model.classify(rows, True, scene.coding).probabilities.max(axis=1))[:, :, 0]
+
+
 def scene_picture(scene: Scene) -> tuple[np.ndarray, str]:
     """A stretched RGBA composite, transparent where there is no data, and the names of its bands."""
     shown = replace(scene, bands=tuple(scene.bands[at] for at in _composite(scene)))
-    step = _step(scene.grid)
-    picture = np.full((-(-scene.grid.height // step), -(-scene.grid.width // step), 3), np.nan)
-
-    def fill(window: Window) -> None:
-        tile, thin = shown.read(window), np.s_[-window.row_off % step :: step, -window.col_off % step :: step]
-        values = tile.values.transpose(1, 2, 0)[thin].astype(float)
-        values[(values == shown.coding[:, 2]) | (False if tile.hidden is None else tile.hidden[thin][..., None])] = (
-            np.nan
-        )
-        top, left = -(-window.row_off // step), -(-window.col_off // step)
-        picture[top : top + values.shape[0], left : left + values.shape[1]] = values
-
-    with shown.opened():
-        run_all(fill, shown.windows())
+    picture = _thinned(shown, 3, lambda rows: Batch.of(rows, shown.coding).decoded())
     valid = np.isfinite(picture).all(axis=2)
     low, high = np.percentile(picture[valid], [1, 99], axis=0) if valid.any() else (0, 1)
     stretched = np.clip(np.nan_to_num(picture - low) / np.where(high > low, high - low, 1), 0, 1) ** 0.8

@@ -60,7 +60,7 @@ def survey(scene: Scene, labels: PathLike, reading: Reading) -> Survey:
     areas = read_areas(labels, reading, scene.grid)
     size = len(areas.rows) * len(scene.bands) * 8.0
     limits.require_memory(size, f"the {len(areas.rows):,} pixels under {labels}", "label fewer pixels, or add a --mask")
-    stored, usable = _pixels_at(scene, areas.rows, areas.columns)
+    stored, usable = pixels_at(scene, areas.rows, areas.columns)
     usable &= (np.isfinite(stored) & (stored != scene.coding[:, 2])).all(axis=1)
     stored, groups = stored[usable], areas.groups[usable]
     X = Batch.of(stored, scene.coding).decoded() if scene.is_scaled else stored
@@ -71,7 +71,7 @@ def survey(scene: Scene, labels: PathLike, reading: Reading) -> Survey:
     return result
 
 
-def _pixels_at(scene: Scene, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def pixels_at(scene: Scene, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The stored values at some pixels, and which of them no mask hides. Only the windows that hold any are read."""
     stored, shown = np.empty((len(rows), len(scene.bands)), scene.dtype), np.ones(len(rows), bool)
     height, width = scene.window_shape()

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 
-from classwise.report.tables import Table
+from classwise.report.table import Table
 
 _ESCAPES = {char: f"\\{char}" for char in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",

@@ -1,22 +1,22 @@
-"""A report as titled tables, which text, LaTeX, CSV and HTML all show."""
+"""The tables of a report."""
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from classwise.accuracy.areas import Estimate
 from classwise.accuracy.comparison import Comparison
 from classwise.accuracy.measures import Scores, defined_mean, ratio
 from classwise.errors import counted, listing
 from classwise.methods.model import Model
+from classwise.report.audit import audit_tables
 from classwise.report.content import Report
+from classwise.report.table import AREA, COUNT, REAL, SHARE, TEXT, Cell, Table
 
 if TYPE_CHECKING:
     from classwise.raster.pipeline import Cover
 
-TEXT, COUNT, SHARE, REAL, AREA = "", ",d", ".1%", ".4f", ",.2f"
 MATRIX_CLASSES = 30  # Past this, a matrix is too wide to read, and a list of its largest errors stands in.
 
 _BY_CLASS = {
@@ -41,45 +41,25 @@ OVERALL = {
 }
 
 
-@dataclass(frozen=True)
-class Cell:
-    value: Any
-    form: str = TEXT
-
-    def __str__(self) -> str:
-        if isinstance(self.value, str):
-            return self.value
-        return "undefined" if math.isnan(self.value) else format(self.value, self.form)
-
-
-@dataclass(frozen=True)
-class Table:
-    key: str
-    title: str
-    header: Sequence[str]
-    rows: list[list[Cell]]
-    notes: Sequence[str] = ()
-
-    @staticmethod
-    def of(key: str, title: str, columns: list[tuple[str, str, Any]], notes: Sequence[str] = ()) -> "Table":
-        """From (heading, format, values) for each column."""
-        cells = [[Cell(str(value) if form == TEXT else value, form) for value in values] for _, form, values in columns]
-        return Table(key, title, [name for name, *_ in columns], [list(row) for row in zip(*cells, strict=True)], notes)
-
-    @property
-    def numeric(self) -> list[bool]:
-        return [any(row[at].form != TEXT for row in self.rows) for at in range(len(self.header))]
-
-
 def tables(report: Report, whole: bool = False) -> Iterator[Table]:
     """The tables for a reader or, if `whole`, with every matrix at any size."""
+    for title, columns in report.facts.items():
+        yield Table.of(
+            "facts",
+            title,
+            [(name, COUNT if isinstance(values[0], int) else TEXT, values) for name, values in columns.items()],
+        )
     if report.comparison:
         yield _comparison(report.comparison)
     if report.model:
         yield _training(report.model)
+    if report.audit:
+        yield from audit_tables(report.audit, whole)
     for scores in filter(None, (report.validation, report.scores)):
         yield from _accuracy(scores, whole)
-    if report.cover:
+    if report.estimate:
+        yield from _estimates(report.estimate, whole)
+    elif report.cover:
         yield _cover(report.cover)
     if report.predicted:
         yield Table.of(
@@ -131,8 +111,10 @@ def _accuracy(scores: Scores, whole: bool) -> Iterator[Table]:
         yield Table("overall", f"No accuracy could be measured ({scores.basis})", [], [], notes)
         return
     if whole or len(scores.classes) <= MATRIX_CLASSES:
-        yield matrix("confusion", f"Confusion matrix, counts ({scores.basis})", scores.classes, scores.cells, COUNT)
-        yield matrix(
+        yield Table.matrix(
+            "confusion", f"Confusion matrix, counts ({scores.basis})", scores.classes, scores.cells, COUNT
+        )
+        yield Table.matrix(
             "shares",
             f"Confusion matrix, shares of each row ({scores.basis})",
             scores.classes,
@@ -159,12 +141,6 @@ def _accuracy(scores: Scores, whole: bool) -> Iterator[Table]:
     yield Table("overall", f"{scores.correct:,} of {scores.n:,} correct ({scores.basis})", ["Measure", "Value"], rows)
 
 
-def matrix(key: str, title: str, classes: np.ndarray, cells: np.ndarray, form: str) -> Table:
-    predicted = [*map(str, classes), *["(rejected)"] * bool(np.nansum(cells[:, -1]))]
-    columns = [(name, form, cells[:, at]) for at, name in enumerate(predicted)]
-    return Table.of(key, title, [("Reference \\ predicted", TEXT, classes), *columns])
-
-
 def _largest_errors(scores: Scores) -> Table:
     errors = scores.cells.copy()
     np.fill_diagonal(errors, 0)
@@ -179,6 +155,40 @@ def _largest_errors(scores: Scores) -> Table:
     ]
     note = f"The whole matrix of {len(scores.classes)} classes is in --json, and in a --report named .csv."
     return Table.of("errors", f"Most common confusions ({scores.basis})", columns, [note])
+
+
+def _estimates(estimate: Estimate, whole: bool) -> Iterator[Table]:
+    classes, agreement, basis = estimate.classes, estimate.agreement, f"area-adjusted; {estimate.basis}"
+    if whole or len(classes) <= MATRIX_CLASSES:
+        yield Table.matrix(
+            "area_shares", f"Confusion matrix, shares of the area ({basis})", classes, agreement.cells, ".2%"
+        )
+    columns = [("Class", TEXT, classes)]
+    for key, measure in (("users_accuracy", estimate.users), ("producers_accuracy", estimate.producers)):
+        columns += [(*_BY_CLASS[key], measure.value), ("± 95%", SHARE, measure.half_width)]
+    columns += [
+        ("Average", SHARE, (estimate.users.value + estimate.producers.value) / 2),
+        ("F score", REAL, agreement.f_scores),
+    ]
+    yield Table.of("estimate_by_class", f"Accuracy by class ({basis})", columns)
+
+    measures = {"accuracy": agreement.overall} | {
+        key: getattr(agreement, key) for key in ("kappa", "quantity_disagreement", "allocation_disagreement")
+    }
+    rows = [[Cell(OVERALL[key][0]), Cell(value, OVERALL[key][1])] for key, value in measures.items()]
+    rows.insert(1, [Cell("Its 95% interval, ±"), Cell(float(estimate.overall.half_width), ".2%")])
+    yield Table("estimate", f"Accuracy of the map ({basis})", ["Measure", "Value"], rows)
+
+    areas = {"On the map": estimate.mapped, "Estimated": estimate.areas.value, "± 95%": estimate.areas.half_width}
+    columns = [
+        ("Class", TEXT, classes),
+        *((name, ",.0f" if estimate.total > 1e4 else AREA, values) for name, values in areas.items()),
+    ]
+    yield Table.of(
+        "areas",
+        f"Class areas in {estimate.unit} ({estimate.basis})",
+        [*columns, ("Share", SHARE, estimate.shares.value)],
+    )
 
 
 def _cover(cover: "Cover") -> Table:

@@ -3,7 +3,8 @@
 import unicodedata
 
 from classwise.report.content import Report
-from classwise.report.tables import Table, tables
+from classwise.report.table import Table
+from classwise.report.tables import tables
 
 _WIDEST = 120
 
@@ -17,10 +18,7 @@ def table_text(table: Table) -> str:
         [printable(text) for text in row]
         for row in (table.header, *([str(cell) for cell in row] for row in table.rows))
     ]
-    if (
-        table.key in ("confusion", "shares", "area_shares")
-        and sum(max(_width(name), 6) + 2 for name in rows[0]) > _WIDEST
-    ):
+    if table.is_matrix and sum(max(_width(name), 6) + 2 for name in rows[0]) > _WIDEST:
         rows = _with_numbered_classes(rows)
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     numeric = table.numeric

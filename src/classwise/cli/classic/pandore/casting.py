@@ -1,6 +1,7 @@
 """The operators that only move values between images and collections."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def parray2array(name: str, type: str, collection: Input) -> Collection:
 
 
 def parray2im(w: str, h: str, d: str, name: str, collection: Input) -> Image:
-    """Make an image of w x h pixels, and d planes unless d is 0, from the array `name` or from name.1, name.2 and so on.
+    """Make an image of w x h pixels, and d planes unless d is 0, from the array `name` or from name.1, name.2, ...
 
     Example: parray2im 48 32 0 ind classes.pan image.pan
     """
@@ -62,7 +63,7 @@ def pim2rg(image: Input, mask: Input | None = None) -> Image:
     values = image.image(("Img2d", "Img3d", "Imc"), "a grey or colour image of 2 or 3 dimensions").values
     values = np.where(_selected(mask, values), values, 0) if mask else values
     if len(values) == 1:
-        labels = np.nan_to_num(values.astype(np.float64)).clip(0, 2**32 - 1).astype(np.uint32)
+        labels: Any = np.nan_to_num(values.astype(np.float64)).clip(0, 2**32 - 1).astype(np.uint32)
     else:
         colours = np.column_stack([np.zeros(3, values.dtype), values.reshape(3, -1)]).T
         _, firsts, numbers = np.unique(colours, axis=0, return_index=True, return_inverse=True)

@@ -1,0 +1,56 @@
+"""A report written in the form that its name asks for."""
+
+import csv
+import io
+import json
+from pathlib import Path
+from typing import Any
+
+from classwise.errors import OptionError, listing
+from classwise.formats.spreadsheet import as_spreadsheet_text
+from classwise.outputs import PathLike, check_outputs, write_text
+from classwise.report.content import Report
+from classwise.report.latex import as_latex
+from classwise.report.tables import tables
+
+_SUFFIXES = (".html", ".htm", ".tex", ".csv", ".json")
+
+
+def report_form(path: PathLike) -> str:
+    if (suffix := Path(path).suffix.lower()) not in _SUFFIXES:
+        raise OptionError(f"{path}: the name of a report must end in one of {listing(_SUFFIXES)}")
+    return suffix
+
+
+def write_report(report: Report, path: PathLike, command: str | None = None) -> None:
+    """Write a report as .html, .tex, .csv or .json. The page shows `command` as the way to reproduce it."""
+    form = report_form(path)
+    check_outputs([path], report.scene.files if report.scene else ())
+    if form == ".json":
+        text = json.dumps(report.to_dict(), indent=1) + "\n"
+    elif form == ".tex":
+        text = as_latex(tables(report))
+    elif form == ".csv":
+        text = _as_csv(report)
+    else:
+        from classwise.report.html import as_html
+
+        text = as_html(report, command)
+    write_text(path, text)
+
+
+def _as_csv(report: Report) -> str:
+    """Each table under its title, with every digit."""
+    rows: list[Any] = []
+    for table in tables(report, whole=True):
+        rows += [
+            [table.title],
+            [*table.header],
+            *([cell.value if cell.value == cell.value else str(cell) for cell in row] for row in table.rows),
+        ]
+        rows += [*([note] for note in table.notes), []]
+    out = io.StringIO()
+    csv.writer(out, lineterminator="\n").writerows(
+        [as_spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    return out.getvalue()
