@@ -1,3 +1,4 @@
+from .distributed.cluster import use_cluster as use_cluster
 from .errors import ClasswiseError as ClasswiseError
 from .errors import ClasswiseWarning as ClasswiseWarning
 from .errors import DataError as DataError
@@ -14,6 +15,7 @@ from .estimators import NaiveBayesClassifier as NaiveBayesClassifier
 from .estimators import SpectralAngleClassifier as SpectralAngleClassifier
 from .estimators import SVMClassifier as SVMClassifier
 from .jobs.assessing import assess as assess
+from .jobs.batch import classify_each as classify_each
 from .jobs.comparing import compare as compare
 from .jobs.converting import convert as convert
 from .jobs.demo import demo as demo
@@ -28,6 +30,7 @@ from .jobs.predicting import predict as predict
 from .jobs.sampling import sample_map as sample_map
 from .jobs.training import evaluate as evaluate
 from .jobs.training import train as train
+from .jobs.xarrays import classify_xarray as classify_xarray
 from .methods.model import Model as Model
 from .report.content import Report as Report
 from .report.figures import plot_areas as plot_areas

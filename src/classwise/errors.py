@@ -2,7 +2,9 @@
 
 import logging
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 
 class ClasswiseError(ValueError):
@@ -21,8 +23,25 @@ class ClasswiseWarning(UserWarning):
     """The job goes on, but its result may not be the one intended."""
 
 
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
+
 def warn(message: str) -> None:
-    warnings.warn(message, ClasswiseWarning, stacklevel=3)
+    if (collected := _collected.get()) is None:
+        warnings.warn(message, ClasswiseWarning, stacklevel=3)
+    else:
+        collected.append(message)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Keep this thread's warnings, for a worker to send them to where the user is."""
+    messages: list[str] = []
+    token = _collected.set(messages)
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)
 
 
 def note(message: str) -> None:

@@ -1,20 +1,25 @@
 """scikit-learn estimators over the methods. Each takes its method's options, and `n_jobs` (default: all cores)."""
 
 from dataclasses import dataclass, field
+from functools import cache, cached_property, partial, reduce
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from classwise.errors import DataError, warn
+from classwise import limits
+from classwise.distributed.arrays import by_chunk, is_lazy, summarised
+from classwise.errors import DataError, OptionError, warn
+from classwise.methods.accumulator import Accumulator
 from classwise.methods.bayes_boost import BoostedBayes
 from classwise.methods.forest import Forest
 from classwise.methods.gaussian import Euclidean, Gaussian, Mahalanobis, NaiveBayes
 from classwise.methods.knn import KNN
 from classwise.methods.knn.neighbors import Neighborhoods, find_neighbors
-from classwise.methods.method import Method
+from classwise.methods.method import RESERVE_ROWS, Method, MomentMethod, trainable
 from classwise.methods.mixture import Mixture
 from classwise.methods.model import Model, require_complete
 from classwise.methods.spectral_angle import SpectralAngle
@@ -22,7 +27,10 @@ from classwise.methods.stumps import BoostedStumps
 from classwise.methods.svm import SVM
 from classwise.names import positions_by_name
 from classwise.samples import Matrix, Samples, is_sparse
+from classwise.splits import capped
 from classwise.threads import use_threads
+
+_ROWS_KEPT = 50  # Of each class after `fit`, for any tuning after a later `partial_fit`.
 
 
 @dataclass(eq=False, repr=False)
@@ -48,27 +56,41 @@ class Classifier(ClassifierMixin, BaseEstimator, Method):
         """Train on rows X with labels y. Any tuning keeps the rows of each of `groups` together."""
         return self._fit(X, y, groups=groups)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The most probable class of each row."""
-        X = self._rows(X)
+    def predict(self, X: Any) -> Any:
+        """The most probable class of each row. A Dask array gives a lazy one."""
+        if is_lazy(X):
+            labels = self._model.classes
+            dtype = (
+                np.result_type(labels, np.asarray(self._model.rejected_label))
+                if self._model.rule.rejects
+                else labels.dtype
+            )
+            return by_chunk(self._model.predict, X, dtype)
         with use_threads(self.n_jobs):
-            return self.model_.predict(X)
+            return self._model.predict(self._rows(X))
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Each row's probability of each of `classes_`."""
-        X = self._rows(X)
+    def predict_proba(self, X: Any) -> Any:
+        """Each row's probability of each of `classes_`. A Dask array gives a lazy one."""
+        function = partial(_probabilities, self._model, self.classes_)
+        if is_lazy(X):
+            return by_chunk(function, X, np.float64, len(self.classes_))
         with use_threads(self.n_jobs):
-            prediction = self.model_.classify(X, probabilities=True)
-        require_complete(prediction.codes)
-        return prediction.probabilities
+            return function(self._rows(X))
+
+    @property
+    def _model(self) -> Model:
+        if not hasattr(self, "classes_"):
+            check_is_fitted(self, "classes_")
+        return self.model_
 
     def _fit(self, X: Any, y: Any, **known: Any) -> Self:
+        if is_lazy(X):
+            limits.require_memory(
+                2 * X.nbytes, f"holding X for {self.name}", "fit on a sample, or use a method with partial_fit"
+            )
         samples = self._samples(X, y, **known)
         with use_threads(self.n_jobs):
-            self._adopt(self.train(samples))
-        for text in self.model_.notes:
-            warn(text)
-        return self
+            return self._adopt(self.train(samples), fresh=True)
 
     def _samples(self, X: Any, y: Any, reset: bool = True, **known: Any) -> Samples:
         X, y = validate_data(self, X, y, accept_sparse="csr", reset=reset)
@@ -77,15 +99,15 @@ class Classifier(ClassifierMixin, BaseEstimator, Method):
         names = tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
         return Samples.of(_canonical(X), y, feature_names=names, **known)
 
-    def _adopt(self, model: Model) -> Self:
+    def _adopt(self, model: Model, fresh: bool = False) -> Self:
         self.model_, self.classes_ = model, model.classes
+        for text in model.notes if fresh else ():
+            warn(text)
         return self
 
     def _rows(self, X: Any) -> Matrix:
         """Checked rows. The kernels find NaN and infinity themselves, which saves a pass over the data."""
-        if not hasattr(self, "model_"):
-            check_is_fitted(self)
-        names = self.model_.feature_names
+        names = self._model.feature_names
         if not hasattr(self, "feature_names_in_"):
             if names and hasattr(X, "columns"):  # A model that was trained on a file.
                 X = np.asarray(X)[:, positions_by_name(names, list(map(str, X.columns)), "the data frame")]
@@ -99,6 +121,67 @@ class Classifier(ClassifierMixin, BaseEstimator, Method):
         return tags
 
 
+class _Incremental(Classifier, MomentMethod):
+    """For methods that train on moments, and so also on batches and Dask arrays."""
+
+    def _streams(self, features: int = 1) -> bool:
+        return self.trains_on_moments(features)
+
+    @available_if(_streams)
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Learn from more rows. `classes` need not be given; if it is, they all get a column of `predict_proba`."""
+        summary = getattr(self, "_summary", None)
+        if summary is None and hasattr(self, "classes_"):
+            raise OptionError("this model keeps no moments to add to, as it was loaded from a file; fit a new one")
+        samples = self._samples(X, y, reset=summary is None)
+        with use_threads(self.n_jobs):
+            part = Accumulator.of(self.parsed(), samples, summary.rows if summary else 0)
+        self._summary = summary.merged(part) if summary else part
+        self.classes_ = reduce(
+            np.union1d,
+            [
+                self._summary.like.classes,
+                *(known for known in (classes, getattr(self, "classes_", None)) if known is not None),
+            ],
+        )
+        self.__dict__.pop("model_", None)
+        return self
+
+    @cached_property
+    def model_(self) -> Model:  # type: ignore[override]
+        """After `partial_fit`, solved only when it is needed."""
+        with use_threads(self.n_jobs):
+            model = self._summary.model(self)
+        for text in model.notes:
+            warn(text)
+        return model
+
+    def _fit(self, X: Any, y: Any, **known: Any) -> Self:
+        self.__dict__.pop("_summary", None)
+        method = self.parsed()
+        if is_lazy(X) and method._streams(X.shape[-1]):
+            self._summary, self.n_features_in_ = summarised(method, X, y, **known), X.shape[1]
+            return self._adopt(self._summary.model(method), fresh=True)
+        if is_lazy(X) or not method._streams():
+            return super()._fit(X, y, **known)
+        samples = trainable(self._samples(X, y, **known))
+        with use_threads(self.n_jobs):
+            if not method._streams(samples.width):
+                return self._adopt(self.train(samples), fresh=True)
+            self._summary = Accumulator.of(method, samples, reserved=_ROWS_KEPT)
+            return self._adopt(self._summary.model(method, cache(lambda: capped(samples, RESERVE_ROWS))), fresh=True)
+
+
+def _probabilities(model: Model, classes: np.ndarray, X: Matrix) -> np.ndarray:
+    codes, shares = model.classify(X, probabilities=True)
+    require_complete(codes)
+    if len(classes) == len(model.classes):
+        return shares
+    padded = np.zeros((len(shares), len(classes)))
+    padded[:, np.searchsorted(classes, model.classes)] = shares
+    return padded
+
+
 def _canonical(X: Matrix) -> Matrix:
     if is_sparse(X) and not X.has_canonical_format:
         X = X.copy()
@@ -107,27 +190,27 @@ def _canonical(X: Matrix) -> Matrix:
 
 
 @dataclass(eq=False, repr=False)
-class EuclideanClassifier(Classifier, Euclidean):
+class EuclideanClassifier(_Incremental, Euclidean):
     """The nearest class mean."""
 
 
 @dataclass(eq=False, repr=False)
-class MahalanobisClassifier(Classifier, Mahalanobis):
+class MahalanobisClassifier(_Incremental, Mahalanobis):
     """The nearest class mean under the pooled covariance."""
 
 
 @dataclass(eq=False, repr=False)
-class GaussianClassifier(Classifier, Gaussian):
+class GaussianClassifier(_Incremental, Gaussian):
     """Gaussian maximum likelihood."""
 
 
 @dataclass(eq=False, repr=False)
-class NaiveBayesClassifier(Classifier, NaiveBayes):
+class NaiveBayesClassifier(_Incremental, NaiveBayes):
     """Gaussian naive Bayes."""
 
 
 @dataclass(eq=False, repr=False)
-class SpectralAngleClassifier(Classifier, SpectralAngle):
+class SpectralAngleClassifier(_Incremental, SpectralAngle):
     """The class mean at the smallest angle."""
 
 
@@ -169,7 +252,7 @@ class _Weighted(Classifier):
 
 
 @dataclass(eq=False, repr=False)
-class SVMClassifier(_Weighted, SVM):
+class SVMClassifier(_Weighted, _Incremental, SVM):
     """An ensemble of linear SVMs with calibrated probabilities.
 
     `coef_` and `intercept_` apply to unscaled features. They have a row for each class against the rest, or for each

@@ -11,6 +11,7 @@ COVARIANCE_FEATURES = 4096
 NESTING = 32
 LINE_BYTES = 2**28
 DECOMPRESSION_RATIO = 5000
+_ALWAYS_FITS = 2**26
 
 
 def memory_bytes() -> int:
@@ -26,7 +27,7 @@ def memory_bytes() -> int:
 
 def require_memory(size: float, what: str, remedy: str) -> None:
     """Refuse a single allocation of over half the memory, which leaves no room to work on it."""
-    if size > 2**26 and size > memory_bytes() / 2:
+    if size > _ALWAYS_FITS and size > memory_bytes() / 2:
         raise DataError(
             f"{what} would take {size / 1e9:,.1f} GB, "
             f"over half of the {memory_bytes() / 1e9:,.1f} GB of memory; {remedy}"

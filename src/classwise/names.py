@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from classwise.errors import DataError, listing, note
+from classwise.errors import DataError, counted, listing, note
 
 
 def name_key(name: str) -> str:
@@ -36,6 +36,29 @@ def is_generic(name: str) -> bool:
 
 def are_meaningful(names: Sequence[str]) -> bool:
     return 0 < len(names) == len(set(map(name_key, names))) and not any(map(is_generic, names))
+
+
+def band_order(offered: Sequence[str], wanted: Sequence[str] | int, source: str, by_position: bool) -> list[int]:
+    """Where a model's bands are: by name where both sides have telling names, else by position."""
+    names = [f"band_{at + 1}" for at in range(wanted)] if isinstance(wanted, int) else wanted
+    if not by_position and are_meaningful(names) and are_meaningful(offered):
+        return positions_by_name(names, offered, source)
+    if len(names) != len(offered):
+        raise DataError(
+            f"the model takes {counted(len(names), 'band')} ({listing(names)}), but {source} has {len(offered)} "
+            f"({listing(offered)}); supply the same bands, or pick them with --bands"
+        )
+    if not by_position:
+        misplaced = [
+            name for at, name in enumerate(names) if not is_generic(name) and find_name(name, offered) not in (at, None)
+        ]
+        if misplaced:
+            raise DataError(
+                f"{source} has {listing(misplaced)} in another place than the model ({listing(names)}), and not every "
+                "band has a name to go by; put them in order with --bands, or pass --by-position"
+            )
+        note("bands are matched to the model by position, as they do not have distinct names on both sides")
+    return list(range(len(offered)))
 
 
 def _squeezed(name: str) -> str:

@@ -7,7 +7,7 @@ A pool lives for one call only, which makes it safe to fork and to call from sev
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -20,6 +20,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _requested: ContextVar[int | None] = ContextVar("threads", default=None)
+_runner: ContextVar[Any] = ContextVar("runner", default=None)
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
@@ -74,6 +75,28 @@ def stream(function: Callable[[Item], Result], items: Iterable[Item], ahead: int
 
 def run_all(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     return list(stream(function, items, ahead=64))
+
+
+@contextmanager
+def use_runner(runner: Callable[[Any, Iterable[Any], int], Iterator[Any]]) -> Iterator[None]:
+    """Inside the block, `distribute` hands its work to `runner`."""
+    token = _runner.set(runner)
+    try:
+        yield
+    finally:
+        _runner.reset(token)
+
+
+def is_distributed() -> bool:
+    return _runner.get() is not None
+
+
+def distribute(
+    function: Callable[[Item], Result], items: Iterable[Item], together: int = 1
+) -> Generator[Result, None, None]:
+    """`stream` for work that can be pickled, and so can go to a cluster if one is in use, `together` items a task."""
+    runner = _runner.get()
+    yield from runner(function, items, together) if runner else stream(function, items)
 
 
 class Team(ExitStack):

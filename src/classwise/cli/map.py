@@ -13,6 +13,7 @@ from classwise.cli import shared
 @shared.map_outputs
 @shared.training
 @shared.image
+@shared.scheduler
 @shared.job
 def command(**options: Any) -> Any:
     """Train, validate and classify an image in one go.

@@ -17,22 +17,35 @@ from classwise.cli import shared
     metavar="[FILE]",
     help="With knn on a table: add each neighbour's class, distance and id, or write them to FILE.",
 )
+@click.option(
+    "--each",
+    is_flag=True,
+    help="DATA are scenes, folders or .txt lists of them, and the outputs are folders. A rerun skips what is done.",
+)
 @shared.map_outputs
 @shared.image
 @shared.field
 @shared.layer
 @shared.table
 @shared.by_position
+@shared.scheduler
 @shared.job
-def command(**options: Any) -> Any:
+def command(each: bool, **options: Any) -> Any:
     """Classify an image or a table with a saved model.
 
     \b
     Examples:
       classwise predict model.cw table.csv -o predicted.csv
       classwise predict model.cw scene.tif -o map.tif --confidence confidence.tif
+      classwise predict model.cw scenes/ --each -o maps/
     """
     from classwise.jobs.predicting import predict
 
     with shared.progress_bar() as progress:
+        if each:
+            from classwise.jobs.batch import classify_each
+
+            return classify_each(scenes=options.pop("data"), **options, progress=progress)
+        if options.get("neighbors") == "":
+            options["neighbors"] = True
         return predict(**options, progress=progress)

@@ -4,13 +4,14 @@ import json
 import shlex
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import fields
 from functools import wraps
 from typing import Any
 
 import click
 
+from classwise.errors import DataError, listing
 from classwise.methods.registry import METHODS
 from classwise.outputs import as_paths, check_outputs
 from classwise.threads import use_threads
@@ -65,6 +66,9 @@ def _method_flags() -> Iterator[Decorator]:
 
 data = click.argument("data", nargs=-1, required=True, type=FILE)
 model = click.argument("model", type=FILE)
+scheduler = click.option(
+    "--scheduler", metavar="ADDRESS", help="Share the work out on this Dask cluster; local starts one here."
+)
 seed = click.option("--seed", type=click.IntRange(0), help="Seeds every random choice. [default 0]")
 field = click.option("--field", metavar="NAME", help="The column that holds the classes.")
 layer = click.option("--layer", metavar="NAME", help="The layer of the labels file, or the sheet of a workbook.")
@@ -146,6 +150,7 @@ map_outputs = flags(
     click.option(
         "--majority", type=int, metavar="SIZE", help="Give each pixel the commonest class of the SIZE x SIZE around it."
     ),
+    click.option("--cog", is_flag=True, help="Write Cloud Optimized GeoTIFFs, with overviews."),
     click.option("--confidence", type=FILE, help="Also write the probability of the chosen class."),
     click.option(
         "--colors", "--colours", metavar="LIST", callback=_colours, help="Map colours, as in forest=#1b7837,water=navy."
@@ -188,14 +193,24 @@ def job(function: Callable[..., Any]) -> Any:
                 check_outputs([path], files)
         if options.get("labels"):
             _import_pyogrio_alone()
-        with use_threads(threads):
+        with use_threads(threads), _cluster(options.pop("scheduler", None)):
             report = function(**{name: value for name, value in options.items() if value is not None})
             for path in reports:
                 write_report(report, path, shlex.join(["classwise", *sys.argv[1:]]))
         if options.get("output") != "-" and (text := json.dumps(report.to_dict()) if as_json else str(report)):
             click.echo(text)
+        if report.failures:
+            raise DataError(f"could not map {listing(report.failures)}; mend or remove that, and run this again")
 
     return command
+
+
+def _cluster(address: str | None) -> Any:
+    if address is None:
+        return nullcontext()
+    from classwise.distributed.cluster import use_cluster
+
+    return use_cluster(address)
 
 
 def _file_parameters() -> list[str]:

@@ -12,6 +12,7 @@ from classwise.cli import shared
 @shared.training
 @shared.image
 @shared.table
+@shared.scheduler
 @shared.job
 def command(**options: Any) -> Any:
     """Train a model and save it.

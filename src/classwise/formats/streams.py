@@ -60,16 +60,24 @@ class Input:
         self._file: Any = io.BufferedReader(self._stored)
         if codec:
             self._file = import_module(codec).open(self._file)
-        self._count, self._unread = 0, b""
+        self._count, self._unread, self._left, self._raw = 0, b"", sys.maxsize, file
         self.head = self._unread = self.read(HEAD_BYTES)
+
+    def select(self, piece: int, pieces: int) -> None:
+        """From now on, give only the lines of a plain file that start in one of its equal pieces."""
+        size, ends = self._raw.seek(0, os.SEEK_END), []
+        for number in (piece + 1, piece):
+            self._raw.seek(size * number // pieces)
+            ends.append(self._raw.tell() + len(self._raw.readline(limits.LINE_BYTES if number else 0)))
+        self._file, self._unread, self._left, self._count = self._raw, b"", ends[0] - ends[1], -size
 
     def read(self, size: int) -> bytes:
         first, self._unread = self._unread[:size], self._unread[size:]
         try:
-            rest = self._file.read(size - len(first))
+            rest = self._file.read(min(size - len(first), self._left))
         except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
             raise DataError(f"{self.name} is damaged or cut short ({error}); get a fresh copy") from error
-        self._count += len(rest)
+        self._count, self._left = self._count + len(rest), self._left - len(rest)
         if self._count > 2**28 and self._count > limits.DECOMPRESSION_RATIO * self._stored.count:
             raise DataError(
                 f"{self.name} unpacks to over {limits.DECOMPRESSION_RATIO:,} times its size, which is past the limit; "

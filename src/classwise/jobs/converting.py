@@ -4,7 +4,7 @@ from typing import Any
 
 from classwise.errors import counted
 from classwise.formats.tables import table_writer
-from classwise.jobs.inputs import joined_tables, read_labelled, require_table
+from classwise.jobs.inputs import read_labelled, tables_of
 from classwise.outputs import PathLike, Paths, as_paths, check_outputs
 from classwise.reading import Reading
 from classwise.report.content import Report
@@ -27,8 +27,7 @@ def convert(
         samples, _, survey, _ = read_labelled(data, labels, reading)
         check_outputs([output], survey.scene.files if survey else ())
     else:
-        require_table(data)
-        samples = joined_tables(data, reading, None, needs_labels=False)
+        samples = tables_of(data, reading, needs_labels=False).whole()
     samples = capped(samples, max_per_class, seed) if max_per_class else samples
     write(samples)
     return Report(

@@ -7,7 +7,8 @@ import numpy as np
 
 from classwise.errors import listing
 from classwise.formats.model_file import VERSION, is_model_file, read_model
-from classwise.jobs.inputs import is_image, table_batches
+from classwise.jobs.inputs import is_image
+from classwise.jobs.tables import Tables
 from classwise.jobs.training import train
 from classwise.outputs import PathLike, Paths, as_paths
 from classwise.reading import Reading
@@ -75,7 +76,7 @@ def _model(path: str) -> Report:
 def _table(path: str, reading: Reading) -> Report:
     rows = incomplete = stored = highest = 0
     base, counts, classes = 1, np.zeros(0, int), np.empty(0, int)
-    for batch in table_batches(path, reading, None, needs_labels=False):
+    for batch in Tables(path, reading, needs_labels=False):
         rows, incomplete = rows + len(batch), incomplete + int((~batch.complete_rows()).sum())
         stored += int(batch.X.count_nonzero() if is_sparse(batch.X) else np.count_nonzero(batch.X))
         highest, base = max(highest, batch.width + batch.index_base), min(base, batch.index_base)

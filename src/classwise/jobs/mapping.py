@@ -56,4 +56,7 @@ def map_scene(
     cover = write_map(replace(report.model, profile=report.model.profile[:, :0]), report.scene, outputs, {}, progress)
     if save_model:
         write_model(report.model, save_model)
-    return replace(report, title="Land-cover map", cover=cover, applied=report.model)
+    remarks = ("The accuracy is that of single pixels, before the majority filter.",) * bool(
+        outputs.majority and report.main_scores
+    )
+    return replace(report, remarks=remarks, title="Land-cover map", cover=cover, applied=report.model)

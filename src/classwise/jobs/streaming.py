@@ -1,43 +1,84 @@
 """Training on tables that need not fit in memory."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from itertools import chain
 
 from classwise.errors import DataError
-from classwise.jobs.inputs import gathered, names_of
+from classwise.jobs.tables import Tables, gathered, names_of, report_losses, usable_rows
 from classwise.methods.accumulator import Accumulator
-from classwise.methods.method import Method, MomentMethod
+from classwise.methods.method import RESERVE_ROWS, Method, MomentMethod
 from classwise.methods.model import Model
 from classwise.outputs import Paths
 from classwise.samples import Samples
 from classwise.splits import Reservoir
+from classwise.threads import is_distributed
 
 _LEAST_BATCH_BYTES = 2**24
 
 
-def capped_stream(batches: Iterable[Samples], cap: int, seed: int) -> Samples:
-    reservoir, rows = Reservoir(cap, seed), 0
+def filled(reservoir: Reservoir, batches: Iterable[Samples], first_row: int = 0) -> Reservoir:
     for batch in batches:
-        reservoir.add(batch, rows)
-        rows += len(batch)
-    return reservoir.samples()
+        reservoir.add(batch, first_row)
+        first_row += len(batch)
+    return reservoir
 
 
-def train_on_stream(method: Method, batches: Iterator[Samples], data: Paths) -> Model:
+def train_on_stream(method: Method, tables: Tables) -> Model:
     """In bounded memory where the method allows, else on all rows at once."""
+    batches = iter(tables) if is_distributed() else tables.usable()
     first = next(batches)
-    batches = chain([first], batches)
     if not (isinstance(method, MomentMethod) and method.trains_on_moments(first.width)):
-        return method.train(checked_classes(gathered(batches, data), data))
+        batches = tables.usable() if is_distributed() else chain([first], batches)
+        return method.train(checked_classes(gathered(batches, tables.data), tables.data))
+    checked_classes(first, tables.data, fewest=0)
+    if is_distributed():
+        return _train_on_cluster(method, tables)
+    summary = _summary(method, chain([first], batches))
+    assert summary
+    checked_classes(summary.like, tables.data)
+    return summary.model(method)
+
+
+def _summary(method: MomentMethod, batches: Iterable[Samples], reserved: int = RESERVE_ROWS) -> Accumulator | None:
     summary = None
     for batch in _enlarged(batches, method.needs_covariances):
-        part = Accumulator.of(
-            method, batch if summary else checked_classes(batch, data, 1), summary.rows if summary else 0
-        )
+        part = Accumulator.of(method, batch, summary.rows if summary else 0, reserved)
         summary = summary.merged(part) if summary else part
+    return summary
+
+
+def _train_on_cluster(method: MomentMethod, tables: Tables) -> Model:
+    """Workers send moments. The reserve goes by row numbers, so a method that asks for it gets a second pass."""
+    summary, firsts, tally = None, [], Counter[str]()
+    for part, own in tables.on_cluster(partial(_partition_summary, method)):
+        firsts.append(tally["kept"])
+        tally += own
+        summary = summary.merged(part) if summary and part else summary or part
+    report_losses(tally, tables.data)
     assert summary
-    checked_classes(summary.like, data)
-    return summary.model(method)
+    checked_classes(summary.like, tables.data)
+
+    @cache
+    def reserve() -> Samples:
+        reservoir = Reservoir(RESERVE_ROWS)
+        for part in tables.on_cluster(_partition_reserve, firsts):
+            reservoir.absorb(part)
+        return reservoir.samples()
+
+    return summary.model(method, reserve)
+
+
+def _partition_summary(
+    method: MomentMethod, batches: Iterator[Samples], _: None
+) -> tuple[Accumulator | None, Counter[str]]:
+    tally: Counter[str] = Counter()
+    return _summary(method, usable_rows(batches, tally), reserved=1), tally
+
+
+def _partition_reserve(batches: Iterator[Samples], first_row: int) -> Reservoir:
+    return filled(Reservoir(RESERVE_ROWS), usable_rows(batches, Counter()), first_row)
 
 
 def _enlarged(batches: Iterable[Samples], full: bool) -> Iterator[Samples]:
@@ -54,7 +95,7 @@ def _enlarged(batches: Iterable[Samples], full: bool) -> Iterator[Samples]:
 
 
 def checked_classes(samples: Samples, data: Paths, fewest: int = 2) -> Samples:
-    count = len(samples.classes)
+    count = len(samples.labels.classes) if samples.labels else 0
     if count < fewest:
         raise DataError(f"{names_of(data)} gives only the class {samples.classes[0]}; label at least two classes")
     if count > 30 and 0 < len(samples) < 2 * count:

@@ -14,17 +14,10 @@ from classwise.accuracy.measures import Scores
 from classwise.accuracy.validation import Validation, cross_validate, leave_each_out, score_on
 from classwise.errors import DataError, OptionError, listing, warn
 from classwise.formats.model_file import write_model
-from classwise.jobs.inputs import (
-    Labelled,
-    held_by_row_or_group,
-    names_of,
-    read_labelled,
-    require_table,
-    table_batches,
-    usable_batches,
-)
+from classwise.jobs.inputs import Labelled, held_by_row_or_group, read_labelled, tables_of
 from classwise.jobs.models import as_model
-from classwise.jobs.streaming import capped_stream, checked_classes, train_on_stream
+from classwise.jobs.streaming import checked_classes, filled, train_on_stream
+from classwise.jobs.tables import names_of
 from classwise.methods.method import Method
 from classwise.methods.model import Model
 from classwise.methods.registry import METHODS, method_named, option_names
@@ -32,7 +25,7 @@ from classwise.outputs import PathLike, Paths, as_paths, check_outputs
 from classwise.reading import Reading
 from classwise.report.content import Report
 from classwise.samples import Labels
-from classwise.splits import capped_rows, shuffle_keys
+from classwise.splits import Reservoir, capped_rows, shuffle_keys
 
 DEFAULT_FOLDS = 5
 
@@ -67,7 +60,7 @@ def train(
         check_outputs([output], labelled.survey.scene.files if labelled.survey else ())
         report = _trained(candidates, labelled, None if leave_one_out else folds, seed)
     else:
-        model = train_on_stream(candidates[0], usable_batches(data, reading), data)
+        model = train_on_stream(candidates[0], tables_of(data, reading))
         report = Report(
             "Training",
             model,
@@ -103,7 +96,7 @@ def checked_folds(folds: int | None, default: int) -> int:
 
 def training_samples(data: Paths, labels: PathLike | None, reading: Reading, cap: int | None, seed: int) -> Labelled:
     if cap and not labels:
-        labelled = held_by_row_or_group(capped_stream(usable_batches(data, reading), cap, seed))
+        labelled = held_by_row_or_group(filled(Reservoir(cap, seed), tables_of(data, reading).usable()).samples())
     else:
         labelled = read_labelled(data, labels, reading)
     checked_classes(labelled.samples, labels or data)
@@ -158,8 +151,7 @@ def scored(model: Model, data: Paths, labels: PathLike | None, reading: Reading,
     if labels:
         batches: Any = [read_labelled(data, labels, reading, model).samples]
     else:
-        require_table(data)
-        batches = table_batches(data, reading, model, needs_labels=True)
+        batches = tables_of(data, reading, model)
     parts = (
         score_on(model, replace(batch, labels=batch.labels or Labels.blank(len(batch))), basis) for batch in batches
     )

@@ -1,10 +1,11 @@
 """Training a moment method a batch at a time, for streams, `partial_fit` and clusters alike."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from classwise.methods.method import RESERVE_ROWS, MomentMethod, Summary
+from classwise.methods.method import RESERVE_ROWS, MomentMethod, Summary, trainable
 from classwise.methods.model import Model
 from classwise.methods.moments import Moments
 from classwise.samples import Labels, Samples
@@ -17,21 +18,26 @@ class Accumulator:
     like: Samples  # No rows, but the classes, width and names met so far.
     moments: Moments
     reservoir: Reservoir
-    rows: int
+    counts: np.ndarray  # The rows of each class, whatever their weights.
 
     @staticmethod
-    def of(method: MomentMethod, batch: Samples, first_row: int = 0) -> "Accumulator":
+    def of(method: MomentMethod, batch: Samples, first_row: int = 0, reserved: int = RESERVE_ROWS) -> "Accumulator":
         """The summary of a batch that starts at `first_row` of the whole."""
-        reservoir = Reservoir(RESERVE_ROWS)
+        batch, reservoir = trainable(batch), Reservoir(reserved)
         reservoir.add(batch, first_row)
         with serial_blas():
             moments = Moments.of(batch, method.needs_covariances)
-        return Accumulator(batch.take(np.empty(0, int)), moments, reservoir, len(batch))
+        return Accumulator(batch.take(np.empty(0, int)), moments, reservoir, batch.known_labels.counts())
+
+    @property
+    def rows(self) -> int:
+        return int(self.counts.sum())
 
     def merged(self, later: "Accumulator") -> "Accumulator":
         like = Samples.joined([self.like, later.like])
         moments = Moments.empty(len(like.classes), like.width, self.moments.is_full)
-        reservoir = Reservoir(RESERVE_ROWS)
+        reservoir = Reservoir(max(self.reservoir.cap, later.reservoir.cap))
+        counts = np.zeros(len(like.classes), np.int64)
         for part in (self, later):
             before = part.like.index_base - like.index_base
             own = (
@@ -39,19 +45,15 @@ class Accumulator:
                 if part.like.width == like.width
                 else part.moments.padded(before, like.width - part.like.width - before)
             )
-            moments.absorb(own, Labels(part.like.classes, np.arange(len(part.like.classes))).among(like.classes).codes)
+            places = Labels(part.like.classes, np.arange(len(part.like.classes))).among(like.classes).codes
+            moments.absorb(own, places)
+            np.add.at(counts, places, part.counts)
             reservoir.absorb(part.reservoir)
-        return Accumulator(like, moments, reservoir, self.rows + later.rows)
+        return Accumulator(like, moments, reservoir, counts)
 
-    def model(self, method: MomentMethod) -> Model:
-        present = self.moments.counts > 0
-        moments = (
-            self.moments
-            if present.all()
-            else self.moments.regrouped(np.where(present, present.cumsum() - 1, -1), present.sum())
-        )
-        reserve = self.reservoir.samples()
-        reserve = replace(reserve, labels=reserve.known_labels.compacted())
+    def model(self, method: MomentMethod, reserve: Callable[[], Samples] | None = None) -> Model:
         with serial_blas():
-            fit = method.parsed().from_summary(Summary(moments, reserve.classes, lambda: reserve))
-        return method.model(fit, reserve, moments.counts.astype(np.int64))
+            fit = method.parsed().from_summary(
+                Summary(self.moments, self.like.classes, reserve or self.reservoir.samples)
+            )
+        return method.model(fit, self.like, self.counts)

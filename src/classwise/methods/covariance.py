@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classwise.errors import counted, listing
+from classwise.errors import listing
 from classwise.methods.method import Summary
 from classwise.methods.moments import Moments, diagonals
 from classwise.methods.score_rule import ScoreRule
@@ -37,7 +37,7 @@ def class_covariances(summary: Summary, penalties: np.ndarray, shared: bool) -> 
     choice = choose_shrinkage(summary.reserve(), summary.moments.is_full, penalties, shared)
     target = "a sphere" if choice.target == "sphere" else "its diagonal" if shared else "the pooled covariance"
     remedy = f"covariances are shrunk {100 * choice.amount:g}% toward {target}"
-    return shrunk(summary.moments, choice, shared), (f"{listing(faults, 4)}; so {remedy}",)
+    return shrunk(summary.moments, choice, shared), ("; ".join([*faults, f"so {remedy}"]),)
 
 
 def separable_covariances(moments: Moments) -> np.ndarray:
@@ -85,16 +85,25 @@ def _faults(summary: Summary, covariances: np.ndarray, shared: bool) -> list[str
     moments = summary.moments
     features = moments.means.shape[1]
     needed = SAMPLES_A_FEATURE * (features if moments.is_full else 1)
-    owners = ["the training data"] if shared else [f"class {name}" for name in summary.classes]
     counts = [moments.counts.sum()] if shared else moments.counts
-    singular = [singularity(matrix, count) for matrix, count in zip(covariances, counts, strict=True)]
-    reserve = summary.reserve() if any(singular) else None
-    faults = []
-    for owner, count, cause in zip(owners, counts, singular, strict=True):
-        if cause and reserve:
-            faults.append(f"{reserve.feature_name(cause[0])} {cause[1]} in {owner}")
+    singular: dict[tuple[int, str], list[object]] = {}
+    thin = []
+    for name, count, covariance in zip(summary.classes.tolist(), counts, covariances, strict=False):
+        if cause := singularity(covariance, count):
+            singular.setdefault(cause, []).append(name)
         elif count < needed:
-            faults.append(f"{owner} has only {counted(round(count), 'sample')} ({needed:,} are ample)")
+            thin.append((name, round(count)))
+
+    def owner(names: list[object]) -> str:
+        return "the training data" if shared else f"class {listing(names, 6)}"
+
+    faults = [
+        f"{summary.reserve().feature_name(at)} {how} in {owner(names)}"
+        for (at, how), names in list(singular.items())[:3]
+    ]
+    if thin:
+        names, sizes = map(list, zip(*thin, strict=True))
+        faults.append(f"{owner(names)} has only {listing(sizes, 6)} samples, where {needed:,} are ample")
     return faults
 
 

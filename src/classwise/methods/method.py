@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from functools import cache
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -46,20 +47,28 @@ class Method:
         return replace(self, **self.options())
 
     def train(self, samples: Samples) -> Model:
-        if not len(samples) or not samples.width:
-            raise DataError(f"there is nothing to train on: {len(samples)} samples of {samples.width} features")
-        if samples.weights is not None:
-            weights = samples.weights.astype(np.float64)
-            if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-                raise DataError("sample weights must be finite, not negative, and not all zero")
-            samples = replace(samples, weights=weights).take(np.flatnonzero(weights))
-        samples = replace(samples, labels=samples.known_labels.compacted())
+        samples = trainable(samples)
         with serial_blas():
             return self.model(self.parsed().learn(samples), samples, samples.known_labels.counts())
 
     def model(self, fit: Fit, like: Samples, counts: np.ndarray) -> Model:
         known = like.width, like.feature_names, like.label_name, like.index_base
         return Model(self.name, self.options(), like.classes, counts, fit.rule, *known, fit.chosen or {}, fit.notes)
+
+
+def trainable(samples: Samples) -> Samples:
+    """Without rows of weight 0, and without classes that have no rows."""
+    if not len(samples) or not samples.width:
+        raise DataError(f"there is nothing to train on: {len(samples)} samples of {samples.width} features")
+    if samples.codes.min() < 0:
+        raise DataError("some rows have no label; leave them out")
+    if samples.weights is not None:
+        weights = samples.weights.astype(np.float64)
+        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+            raise DataError("sample weights must be finite, not negative, and not all zero")
+        samples = replace(samples, weights=weights)
+        samples = samples if weights.all() else samples.take(np.flatnonzero(weights))
+    return replace(samples, labels=samples.known_labels.compacted())
 
 
 class Summary(NamedTuple):
@@ -85,4 +94,4 @@ class MomentMethod(Method):
 
     def learn(self, samples: Samples) -> Fit:
         moments = Moments.of(samples, self.needs_covariances)
-        return self.from_summary(Summary(moments, samples.classes, lambda: capped(samples, RESERVE_ROWS)))
+        return self.from_summary(Summary(moments, samples.classes, cache(lambda: capped(samples, RESERVE_ROWS))))

@@ -16,8 +16,8 @@ REJECTED_NAME = "(unclassified)"
 REJECTED_COLOUR = "#303030"
 _DTYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "int64")
 _PALETTE = (
-    "#e69f00",
     "#7b5ea7",
+    "#e69f00",
     "#d55e00",
     "#56b4e9",
     "#cc79a7",

@@ -19,11 +19,11 @@ from classwise.raster.radiometry import warn_of_drift, warn_of_odd_values
 from classwise.raster.scene import Scene
 from classwise.raster.smoothing import GREATEST_SIZE, smoothed, with_margins
 from classwise.raster.writer import Writer
-from classwise.threads import serial_blas, stream
+from classwise.threads import distribute, serial_blas, stream
 
 Progress = Callable[[int, int], None]
-Runner = Callable[[Any, Any], Any]  # Like `stream`: a generator of function(item) for each item, in order.
 
+_TASK_BYTES = 2**23  # Of the results of a task on a cluster.
 _PROBED_PIXELS = 10_000
 
 
@@ -34,6 +34,7 @@ class MapOutputs:
     confidence: PathLike | None = None
     colors: Mapping[Any, str] | None = None
     majority: int | None = None
+    cog: bool = False
 
     @staticmethod
     def split(output: PathLike, options: dict[str, Any]) -> tuple["MapOutputs", dict[str, Any]]:
@@ -137,17 +138,22 @@ def write_map(
     outputs: MapOutputs,
     tags: dict[str, str],
     progress: Progress | None = None,
-    run: Runner = stream,
 ) -> Cover:
     legend = Legend.of(model.classes, model.rule.rejects, outputs.colors)
     has_areas = scene.grid.row_hectares is not None
     model.rule.prepare(scene.grid.width * scene.grid.height)
     job = TileJob(model, scene, legend, outputs)
-    shape = scene.window_shape(12 * len(model.classes) if outputs.probabilities or outputs.confidence else 0)
+    share_bytes = 12 * len(model.classes) if outputs.probabilities or outputs.confidence else 0
+    shape = scene.window_shape(share_bytes)
     windows = scene.grid.windows(*shape)
     pixels, hectares, probes = np.zeros(len(legend.table), np.int64), np.zeros(len(legend.table)), []
 
-    with scene.opened(), serial_blas(), Writer(scene.grid, shape[0]) as writer, closing(run(job, windows)) as results:
+    with (
+        scene.opened(),
+        serial_blas(),
+        Writer(scene.grid, shape[0], outputs.cog) as writer,
+        closing(distribute(job, windows, max(_TASK_BYTES // (shape[0] * shape[1] * (1 + share_bytes)), 1))) as results,
+    ):
         classes = writer.map(outputs.output, legend, tags)
         probabilities = outputs.probabilities and writer.shares(outputs.probabilities, list(map(str, model.classes)))
         confidence = outputs.confidence and writer.shares(outputs.confidence, ["confidence"])
@@ -155,7 +161,7 @@ def write_map(
         def map_tiles() -> Iterator[tuple[Window, Any]]:
             for done, result in enumerate(results, 1):
                 for layer, values in ((probabilities, result.probabilities), (confidence, result.confidence)):
-                    if layer:
+                    if layer and values is not None:
                         layer.write(values, result.window)
                 probes.append(result.probe)
                 if progress:

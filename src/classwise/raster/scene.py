@@ -12,7 +12,7 @@ from rasterio.windows import Window
 
 from classwise.errors import DataError, OptionError, counted, listing, note
 from classwise.kernels.batch import NATIVE_DTYPES
-from classwise.names import are_meaningful, chosen_column, find_name, is_generic, positions_by_name
+from classwise.names import band_order, chosen_column, find_name
 from classwise.outputs import Paths, as_paths
 from classwise.raster.bands import Band, bands_of
 from classwise.raster.grid import Grid, common_grid
@@ -108,6 +108,9 @@ class Scene:
             hidden = valid[0] == 0 if hidden is None else hidden | (valid[0] == 0)
         return Tile(values, hidden)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_sources": self._sources}
+
     @cached_property
     def _sources(self) -> dict[str, Source]:
         return {
@@ -130,7 +133,7 @@ def open_scene(paths: Paths, reading: Reading, wanted: Sequence[str] | int | Non
         bands = [band for band in bands if not band.optional or find_name(band.name, asked) is not None]
     bands = _overridden(bands, reading)
     if wanted is not None:
-        bands = _matched(bands, wanted, name, reading.by_position)
+        bands = [bands[at] for at in band_order([band.name for band in bands], wanted, name, reading.by_position)]
 
     grids = {band.path: band.grid for band in bands}
     grid = common_grid(list(grids.values()), list(grids))
@@ -157,30 +160,6 @@ def _overridden(bands: list[Band], reading: Reading) -> list[Band]:
             raise DataError(
                 f"{band.path}: band {band.index} has scale {band.scale} and offset {band.offset}; set --band-scale"
             )
-    return bands
-
-
-def _matched(bands: list[Band], wanted: Sequence[str] | int, source: str, by_position: bool) -> list[Band]:
-    """The bands in a model's order: by name where both sides have telling names, else by position."""
-    offered = [band.name for band in bands]
-    names = [f"band_{at + 1}" for at in range(wanted)] if isinstance(wanted, int) else wanted
-    if not by_position and are_meaningful(names) and are_meaningful(offered):
-        return [bands[at] for at in positions_by_name(names, offered, source)]
-    if len(names) != len(bands):
-        raise DataError(
-            f"the model takes {counted(len(names), 'band')} ({listing(names)}), but {source} has {len(bands)} "
-            f"({listing(offered)}); supply the same bands, or pick them with --bands"
-        )
-    if not by_position:
-        misplaced = [
-            name for at, name in enumerate(names) if not is_generic(name) and find_name(name, offered) not in (at, None)
-        ]
-        if misplaced:
-            raise DataError(
-                f"{source} has {listing(misplaced)} in another place than the model ({listing(names)}), and not every "
-                "band has a name to go by; put them in order with --bands, or pass --by-position"
-            )
-        note("bands are matched to the model by position, as they do not have distinct names on both sides")
     return bands
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import rasterio
+from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
@@ -20,6 +21,7 @@ from classwise.raster.grid import Grid
 # A scene without georeferencing is mapped in its own pixel coordinates, which needs no warning.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
+_WORKER_CACHE_BYTES = 2**27
 MASK_BAND = 0  # As a band index: the file's own validity mask.
 
 
@@ -69,7 +71,8 @@ class Source:
         self._lock = threading.Lock()
 
     def __reduce__(self) -> Any:
-        return Source, (self.path, self.own, self.grid)
+        """A worker has another current folder, and opens handles of its own."""
+        return _on_worker, (Path(self.path).absolute() if Path(self.path).exists() else self.path, self.own, self.grid)
 
     def close(self) -> None:
         while self._handles:
@@ -123,6 +126,11 @@ class Source:
             values = view.read(indexes)
         out[:] = np.nan_to_num(values)
         return np.isnan(values).any(axis=0)
+
+
+def _on_worker(*arguments: Any) -> Source:
+    set_gdal_config("GDAL_CACHEMAX", min(get_gdal_config("GDAL_CACHEMAX"), _WORKER_CACHE_BYTES))
+    return Source(*arguments)
 
 
 def _read(dataset: Any, indexes: list[int], window: Window, out: np.ndarray) -> None:

@@ -1,6 +1,7 @@
 """The pixels of a scene under labelled areas, and an account of those that could not be used."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from rasterio.windows import Window
@@ -14,7 +15,7 @@ from classwise.raster.radiometry import warn_of_odd_values
 from classwise.raster.scene import Scene
 from classwise.reading import Reading
 from classwise.samples import Samples, rows_by_class
-from classwise.threads import run_all
+from classwise.threads import distribute
 
 _LARGE_PATCH = 10_000  # Pixels. Wall-to-wall labels form a few vast patches, which blocks must cut.
 
@@ -77,17 +78,21 @@ def pixels_at(scene: Scene, rows: np.ndarray, columns: np.ndarray) -> tuple[np.n
     height, width = scene.window_shape()
     cells, cell = np.unique(rows // height * scene.grid.width + columns // width, return_inverse=True)
 
-    def fetch(members: np.ndarray) -> None:
-        down, across = rows[members], columns[members]
-        top, left = int(down.min()), int(across.min())
-        tile = scene.read(Window(left, top, int(across.max()) - left + 1, int(down.max()) - top + 1))
-        stored[members] = tile.values[:, down - top, across - left].T
-        if tile.hidden is not None:
-            shown[members] = ~tile.hidden[down - top, across - left]
-
+    members = rows_by_class(cell, len(cells))
     with scene.opened():
-        run_all(fetch, rows_by_class(cell, len(cells)))
+        found = list(distribute(partial(_fetch, scene), [(rows[own], columns[own]) for own in members]))
+    for own, (values, hidden) in zip(members, found, strict=True):
+        stored[own], shown[own] = values, ~hidden
     return stored, shown
+
+
+def _fetch(scene: Scene, places: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    top, left = (int(axis.min()) for axis in places)
+    rows, columns = places[0] - top, places[1] - left
+    tile = scene.read(Window(left, top, int(columns.max()) + 1, int(rows.max()) + 1))
+    return tile.values[:, rows, columns].T, np.zeros(len(rows), bool) if tile.hidden is None else tile.hidden[
+        rows, columns
+    ]
 
 
 def _explain(result: Survey) -> None:

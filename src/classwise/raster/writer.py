@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import rasterio
+import rasterio.shutil
+from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
@@ -47,11 +49,19 @@ class Layer:
                         if not start or not 0 < int(length) <= size - int(start):
                             raise RasterioError("a tile is missing")
 
+    def optimize(self) -> None:
+        """Rewrite the finished draft as a Cloud Optimized GeoTIFF."""
+        resampling = "AVERAGE" if self.dataset.dtypes[0] == "float32" else "NEAREST"
+        with self._reporting(), whole_file(self.draft) as copy:
+            options = {"compress": "DEFLATE", "level": 1, "bigtiff": "IF_SAFER", "num_threads": thread_count()}
+            rasterio.shutil.copy(self.draft, copy, driver="COG", overview_resampling=resampling, **options)
+        self.finish()
+
     @contextmanager
     def _reporting(self) -> Iterator[None]:
         try:
             yield
-        except RasterioError as error:
+        except (RasterioError, CPLE_BaseError) as error:
             cause = gdal_cause(error).replace(self.draft.name, Path(self.path).name)
             raise DataError(f"cannot write {self.path} ({cause}); check the space left on its disk") from error
 
@@ -59,8 +69,9 @@ class Layer:
 class Writer(ExitStack):
     """Opens layers on a grid. Leaving the block without an error puts them all in place."""
 
-    def __init__(self, grid: Grid, window_rows: int) -> None:
+    def __init__(self, grid: Grid, window_rows: int, cloud_optimized: bool) -> None:
         super().__init__()
+        self._cloud_optimized = cloud_optimized
         self._layers: list[Layer] = []
         self._profile = {
             "driver": "GTiff",
@@ -95,6 +106,8 @@ class Writer(ExitStack):
     def finish(self) -> None:
         for layer in self._layers:
             layer.finish()
+            if self._cloud_optimized:
+                layer.optimize()
 
     def _open(self, path: PathLike, **profile: Any) -> Layer:
         def drop_stale_sidecars(error: Any, *_: Any) -> None:

@@ -30,6 +30,7 @@ class Report:
     facts: dict[str, dict[str, list[Any]]] = field(default_factory=dict)  # Further tables by title, as columns.
     summary: dict[str, Any] = field(default_factory=dict)  # The same for JSON.
     applied: Model | None = None  # The one that made the map.
+    failures: tuple[str, ...] = ()  # Scenes that a batch went on without.
     remarks: tuple[str, ...] = ()
     scene: "Scene | None" = None
 

@@ -125,7 +125,7 @@ def plot_confusion(report: Report) -> Figure | None:
     slanted = max(map(len, names)) > 3 or rejects
     axes.set_xticks(
         range(0, count + rejects, every),
-        [*names, "(rejected)"][: count + rejects : every],
+        [*names, "(unclassified)"][: count + rejects : every],
         rotation=40 * slanted,
         ha="right" if slanted else "center",
         rotation_mode="anchor",

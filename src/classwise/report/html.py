@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
@@ -81,7 +82,7 @@ def as_html(report: Report, command: str | None) -> str:
     )
     return environment.get_template("page.html").render(
         report=report,
-        source=report.scene.name if report.scene else report.cover.path if report.cover else "",
+        source=Path(report.scene.name if report.scene else report.cover.path if report.cover else "").name,
         headline=_headline(report),
         notes=[*(report.model.notes if report.model else ()), *report.remarks],
         sections=sections,

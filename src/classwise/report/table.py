@@ -38,7 +38,7 @@ class Table:
 
     @staticmethod
     def matrix(key: str, title: str, classes: np.ndarray, cells: np.ndarray, form: str) -> "Table":
-        predicted = [*map(str, classes), *["(rejected)"] * bool(np.nansum(cells[:, -1]))]
+        predicted = [*map(str, classes), *["(unclassified)"] * bool(np.nansum(cells[:, -1]))]
         rows = [
             [Cell(str(name)), *(Cell(value, form) for value in row[: len(predicted)])]
             for name, row in zip(classes, cells.tolist(), strict=True)

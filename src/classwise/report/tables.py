@@ -149,7 +149,7 @@ def _largest_errors(scores: Scores) -> Table:
     )
     columns = [
         ("Reference", TEXT, scores.classes[true]),
-        ("Predicted", TEXT, np.array([*map(str, scores.classes), "(rejected)"])[predicted]),
+        ("Predicted", TEXT, np.array([*map(str, scores.classes), "(unclassified)"])[predicted]),
         ("Samples", COUNT, errors[true, predicted]),
         ("Share of the reference", SHARE, scores.agreement.row_shares[true, predicted]),
     ]

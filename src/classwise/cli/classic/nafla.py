@@ -71,7 +71,7 @@ def _classify() -> None:
 
     from classwise.accuracy.measures import Scores
     from classwise.formats.model_file import read_model
-    from classwise.jobs.inputs import joined_tables
+    from classwise.jobs.tables import Tables
     from classwise.methods.svm.rules import Machines
     from classwise.reading import Reading
     from classwise.report import nafla
@@ -83,7 +83,7 @@ def _classify() -> None:
     model = read_model(model_path)
     if flags and not isinstance(model.rule, Machines):
         raise OptionError(f"-raw writes the outputs of binary SVMs, but {model_path} holds a {model.method} model")
-    samples = joined_tables(data, Reading(), model, needs_labels=False)
+    samples = Tables(data, Reading(), model, needs_labels=False).whole()
     truth, prediction = samples.labels or Labels.blank(len(samples)), model.classify(samples.X, probabilities=True)
     scores = Scores.of("test set", model.classes, truth, prediction)
     if scores.skipped:

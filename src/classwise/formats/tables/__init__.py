@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from classwise.errors import DataError, OptionError
 from classwise.formats.streams import Input, open_input, open_output, plain_suffix
 from classwise.formats.tables import libsvm, vectors
+from classwise.formats.tables.partitions import Partition
 from classwise.formats.tables.text import Text
 from classwise.formats.visionx import MAGIC
 from classwise.methods.model import Model
@@ -33,12 +35,13 @@ def is_surely_table(path: PathLike) -> bool:
         )
 
 
-def read_batches(
-    path: PathLike, reading: Reading, model: Model | None = None, needs_labels: bool = True
-) -> Iterator[Samples]:
+def read_batches(partition: Partition, reading: Reading, model: Model | None, needs_labels: bool) -> Iterator[Samples]:
     """The rows of a table a batch at a time, with the features of `model` in its order if one is given."""
-    with open_input(path) as source:
-        yield from batches_of(source, reading, model, needs_labels)
+    with open_input(partition.path) as source:
+        if partition.share:
+            yield from filter(len, _batches(source, reading, model, needs_labels, partition.share))
+        else:
+            yield from batches_of(source, reading, model, needs_labels)
 
 
 def batches_of(source: Input, reading: Reading, model: Model | None, needs_labels: bool) -> Iterator[Samples]:
@@ -50,7 +53,9 @@ def batches_of(source: Input, reading: Reading, model: Model | None, needs_label
         raise DataError(f"{source.name} has no rows of data")
 
 
-def _batches(source: Input, reading: Reading, model: Model | None, needs_labels: bool) -> Iterator[Samples]:
+def _batches(
+    source: Input, reading: Reading, model: Model | None, needs_labels: bool, share: tuple[int, int] | None = None
+) -> Iterator[Samples]:
     suffix, text = plain_suffix(source.path), None
     if source.head[:6] in MAGIC:
         frames_of_vectors, _ = vectors.read_frames(source.read_all(), source.name)
@@ -62,6 +67,8 @@ def _batches(source: Input, reading: Reading, model: Model | None, needs_labels:
         if suffix in libsvm.SUFFIXES or (
             suffix not in _DELIMITED and not reading.separator and libsvm.looks_like_libsvm(text.lines)
         ):
+            if share:
+                source.select(*share)
             yield from libsvm.read_libsvm(text, reading, model)
             return
 
@@ -82,11 +89,15 @@ def _batches(source: Input, reading: Reading, model: Model | None, needs_labels:
             yield _matched(samples, source.name, reading, model, samples.width)
             return
         heading, parts = frames.workbook_frames(content, source.name, reading)
-    plan = None
-    for frame, locate in parts:
-        if frame.height:
-            plan = plan or columns.plan_columns(heading, frame, reading, model, needs_labels)
-            yield plan.samples(frame, locate)
+    if not (first := next((part for part in parts if part[0].height), None)):
+        return
+    plan, parts = columns.plan_columns(heading, first[0], reading, model, needs_labels), chain([first], parts)
+    if share and text:  # Every piece goes by the plan of the first rows.
+        source.select(*share)
+        parts = frames.delimited_frames(text, reading, at_top=not share[0])[1]
+    elif share:
+        parts = frames.parquet_frames(source, *share)[1]
+    yield from (plan.samples(frame, locate) for frame, locate in parts if frame.height)
 
 
 def _matched(samples: Samples, source: str, reading: Reading, model: Model | None, width: int) -> Samples:

@@ -26,8 +26,11 @@ from classwise.threads import slices
 Frames = tuple[Heading, Iterator[tuple[pl.DataFrame, Locate]]]
 
 
-def delimited_frames(text: Text, reading: Reading) -> Frames:
-    return _frames(text.blocks(BLOCK_BYTES, b'"'), find_layout(text.lines, reading, text.name), text.name, reading)
+def delimited_frames(text: Text, reading: Reading, at_top: bool = True) -> Frames:
+    layout = find_layout(text.lines, reading, text.name)
+    return _frames(
+        text.blocks(BLOCK_BYTES, b'"'), layout if at_top else replace(layout, first_line=0), text.name, reading
+    )
 
 
 def _frames(blocks: Iterable[bytes], layout: Layout, source: str, reading: Reading, label: int | None = None) -> Frames:
@@ -77,7 +80,7 @@ def checked_archive(content: bytes, source: str) -> list[str]:
     return [member.filename for member in members]
 
 
-def parquet_frames(source: Input) -> Frames:
+def parquet_frames(source: Input, piece: int = 0, pieces: int = 1) -> Frames:
     def damaged(error: BaseException) -> DataError:
         return DataError(f"{source.name} is damaged or cut short ({str(error).splitlines()[0]}); get a fresh copy")
 
@@ -89,9 +92,10 @@ def parquet_frames(source: Input) -> Frames:
 
     def batches() -> Iterator[tuple[pl.DataFrame, Locate]]:
         size = max(2**22 // len(schema), 1000)
-        for start in range(0, height, size):
+        stop = height * (piece + 1) // pieces
+        for start in range(height * piece // pieces, stop, size):
             try:
-                yield table.slice(start, size).collect(), lambda *_: source.name
+                yield table.slice(start, min(size, stop - start)).collect(), lambda *_: source.name
             except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
                 raise damaged(error) from error
 
