@@ -66,8 +66,12 @@ class Call:
     def array(self) -> Any:
         return self.context.make_array(self.kinds[0])(self.context, self.builder, self.values[0])
 
-    def address(self, pointee: Any, step: int = 1) -> Any:
+    def address(self, pointee: Any, step: int = 1, count: int = 0) -> Any:
+        """Of `count` elements from the offset given, in steps. NUMBA_BOUNDSCHECK covers them too."""
         offset = self.builder.mul(self.integer(1), I64(step))
+        if count and self.context.enable_boundscheck:
+            for end in (offset, self.builder.add(offset, I64(count - 1))):
+                cgutils.do_boundscheck(self.context, self.builder, end, self.array().nitems)
         return self.builder.bitcast(self.builder.gep(self.array().data, [offset]), pointee.as_pointer())
 
     def opaque(self, value: Any) -> Any:
@@ -171,12 +175,12 @@ for _load, _store, _by_vector in ((simd.load, simd.store, False), (simd.get, sim
     @primitive(_load, loaded_type)
     def _read(call: Call, by_vector: bool = _by_vector) -> Any:
         kind = call.context.get_value_type(call.result)
-        return call.builder.load(call.address(kind, kind.count if by_vector else 1), align=1)
+        return call.builder.load(call.address(kind, kind.count if by_vector else 1, kind.count), align=1)
 
     @primitive(_store, lambda *_: types.none)
     def _write(call: Call, by_vector: bool = _by_vector) -> Any:
         value = call.operand(2, Vector(call.kinds[0].dtype, call.kinds[2].lanes))
-        call.builder.store(value, call.address(value.type, value.type.count if by_vector else 1), align=1)
+        call.builder.store(value, call.address(value.type, value.type.count if by_vector else 1, value.type.count), align=1)
         return call.context.get_dummy_value()
 
 
@@ -308,11 +312,7 @@ def _high_product(call: Call) -> Any:
 
 @primitive(simd.read_word, lambda data, at: types.uint64)
 def _read_word(call: Call) -> Any:
-    if call.context.enable_boundscheck:
-        cgutils.do_boundscheck(
-            call.context, call.builder, call.builder.add(call.integer(1), I64(7)), call.array().nitems
-        )
-    return call.builder.load(call.address(I64), align=1)
+    return call.builder.load(call.address(I64, count=8), align=1)
 
 
 @primitive(simd.prefetch, lambda *_: types.none)
