@@ -27,8 +27,40 @@ from classwise.samples import dense
 from tests.stored_models import FOLDER
 
 _WORDS = [struct.pack("<i", value) for value in (0, 1, -1, 8, 255, 2**16, 2**31 - 1, -(2**31), 0x7FC00000)]
-_TOKENS = [b" ", b":", b"\n", b"#", b".", b"e", b"-", b"0", b"\t", b"\r\n", b"qid:", b"9" * 20, b"1e400", b"nan", b"16777216:", b"\xff"]
-_VALUES = [b"0", b"1", b"-1", b"7", b"1e99", b"99999999999", b"null", b"[]", b"{}", b'"x"', b"true", b"[0]", b'"<f4"', b'"O"']
+_TOKENS = [
+    b" ",
+    b":",
+    b"\n",
+    b"#",
+    b".",
+    b"e",
+    b"-",
+    b"0",
+    b"\t",
+    b"\r\n",
+    b"qid:",
+    b"9" * 20,
+    b"1e400",
+    b"nan",
+    b"16777216:",
+    b"\xff",
+]
+_VALUES = [
+    b"0",
+    b"1",
+    b"-1",
+    b"7",
+    b"1e99",
+    b"99999999999",
+    b"null",
+    b"[]",
+    b"{}",
+    b'"x"',
+    b"true",
+    b"[0]",
+    b'"<f4"',
+    b'"O"',
+]
 
 
 def mutated(content, rng, pieces):
@@ -36,7 +68,14 @@ def mutated(content, rng, pieces):
     for _ in range(rng.choice((1, 1, 2, 5))):
         at, piece, kind = rng.randrange(len(content) + 1), rng.choice(pieces), rng.randrange(6)
         other = rng.randrange(len(content) + 1)
-        edits = [(1, bytes([rng.randrange(256)])), (len(piece), piece), (len(piece), piece), (0, piece), (rng.randrange(9), b""), (0, content[other : other + 24])]
+        edits = [
+            (1, bytes([rng.randrange(256)])),
+            (len(piece), piece),
+            (len(piece), piece),
+            (0, piece),
+            (rng.randrange(9), b""),
+            (0, content[other : other + 24]),
+        ]
         content[at : at + edits[kind][0]] = edits[kind][1]
     return bytes(content)
 
@@ -58,7 +97,11 @@ def fuzz_libsvm(rng, path):
 def _pandore_seeds():
     image = pandore.Image("Imc2duc", np.arange(12).reshape(3, 2, 2))
     nested = {"a": np.arange(3.0), "b": np.array(2, np.int16), "c": pandore.Nested("PArray:Imc2duc", [image] * 2, 8)}
-    objects = [image, pandore.Image("Reg3d", np.ones((1, 2, 1, 2)), 300), {"n": pandore.Nested("Pobject:Collection", [nested], 0)}]
+    objects = [
+        image,
+        pandore.Image("Reg3d", np.ones((1, 2, 1, 2)), 300),
+        {"n": pandore.Nested("Pobject:Collection", [nested], 0)},
+    ]
     files = [(io.BytesIO(), value, order) for value in objects for order in "<>"]
     return [pandore.write_object(*file) or file[0].getvalue() for file in files]
 
@@ -73,7 +116,12 @@ def fuzz_pandore(rng, path):
 @cache
 def _visionx_seeds():
     code, element = visionx.Code, visionx.Element
-    vectors = [element(code.ID, 4), element(code.CLASS, 1), element(code.TEXT, "note"), element(code.FEATURES, [1, 2])] * 2
+    vectors = [
+        element(code.ID, 4),
+        element(code.CLASS, 1),
+        element(code.TEXT, "note"),
+        element(code.FEATURES, [1, 2]),
+    ] * 2
     frame = [element(code.FRAME, 1), element(code.NAMES, "a,b"), *vectors, element(code.END_FRAME, 1)]
     packed = np.frombuffer(struct.pack("<10i2f", code.CLASS, 4, 20, 0, 0, code.FEATURES, 8, 0, 0, 40, 1, 2), np.uint8)
     files = [(io.BytesIO(), frame * 2, "<"), (io.BytesIO(), frame, ">"), (io.BytesIO(), [element(8, packed)] * 2, "<")]
@@ -98,7 +146,9 @@ def fuzz_model(rng, path):
     path.write_bytes(content + zlib.crc32(content).to_bytes(4, "little"))
     model = read_model(path)
     for probabilities in (False, True):
-        assert model.classify(np.sin(np.arange(70.0 * model.n_features)).reshape(70, -1), probabilities).codes.max() < len(model.classes)
+        assert model.classify(
+            np.sin(np.arange(70.0 * model.n_features)).reshape(70, -1), probabilities
+        ).codes.max() < len(model.classes)
 
 
 TARGETS = {"libsvm": fuzz_libsvm, "pandore": fuzz_pandore, "visionx": fuzz_visionx, "model": fuzz_model}

@@ -14,7 +14,12 @@ from classwise.methods.registry import METHODS, method_named
 from tests.support import blobs
 
 FOLDER = Path(__file__).parent / "models"
-OPTIONS = {"forest": {"trees": 4}, "boosted-stumps": {"rounds": 10}, "mixture": {"components": 2}, "gaussian": {"reject": 0.1}}
+OPTIONS = {
+    "forest": {"trees": 4},
+    "boosted-stumps": {"rounds": 10},
+    "mixture": {"components": 2},
+    "gaussian": {"reject": 0.1},
+}
 
 
 def queries(width):
@@ -24,7 +29,9 @@ def queries(width):
 
 def add_missing():
     X, y = blobs(60, 3, 6, spread=4)
-    narrow = cw.Samples.of(X, np.array(["crop", "forêt", "water"])[y % 3], feature_names=("a", "b", "c"), ids=np.arange(60))
+    narrow = cw.Samples.of(
+        X, np.array(["crop", "forêt", "water"])[y % 3], feature_names=("a", "b", "c"), ids=np.arange(60)
+    )
     wide = cw.Samples.of(sparse.csr_matrix(np.pad(X, ((0, 0), (0, 2050)))), y)
     models = {name: method_named(name, **OPTIONS.get(name, {})).train(narrow) for name in METHODS}
     models["svm-1vr"] = method_named("svm", ensemble="1vr").train(narrow)
@@ -32,7 +39,11 @@ def add_missing():
     for name, model in models.items():
         if not (path := FOLDER / f"format{VERSION}-{name}.cw").exists():
             cw.save(model, path)
-            np.savetxt(path.with_suffix(".txt"), np.column_stack(model.classify(queries(model.n_features), probabilities=True)), "%.12g")
+            np.savetxt(
+                path.with_suffix(".txt"),
+                np.column_stack(model.classify(queries(model.n_features), probabilities=True)),
+                "%.12g",
+            )
 
 
 if __name__ == "__main__":

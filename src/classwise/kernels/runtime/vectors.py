@@ -180,7 +180,9 @@ for _load, _store, _by_vector in ((simd.load, simd.store, False), (simd.get, sim
     @primitive(_store, lambda *_: types.none)
     def _write(call: Call, by_vector: bool = _by_vector) -> Any:
         value = call.operand(2, Vector(call.kinds[0].dtype, call.kinds[2].lanes))
-        call.builder.store(value, call.address(value.type, value.type.count if by_vector else 1, value.type.count), align=1)
+        call.builder.store(
+            value, call.address(value.type, value.type.count if by_vector else 1, value.type.count), align=1
+        )
         return call.context.get_dummy_value()
 
 

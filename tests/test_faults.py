@@ -1,0 +1,135 @@
+"""Interruptions, full disks, damaged files and inputs past the limits."""
+
+import gzip
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+import classwise as cw
+from classwise.methods.registry import METHODS
+from tests import fuzzing
+from tests.stored_models import FOLDER
+from tests.support import ENVIRONMENT, T_X, T_Y, run
+from tests.test_cases import virtual_scene
+
+
+def visible(folder):
+    return {
+        path.name: path.read_bytes() for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")
+    }
+
+
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupted_job_leaves_the_earlier_output(tmp_path, out, sent):
+    image, areas = virtual_scene(tmp_path, 60_000)
+    out.write_text("earlier")
+    before = visible(tmp_path)
+    command = ["classwise", "map", image, "--labels", areas, "-o", out]
+    with subprocess.Popen(
+        command,
+        env=ENVIRONMENT,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    ) as job:
+        while job.poll() is None and not any(
+            path.stat().st_size > 20_000 for path in tmp_path.glob(".map.*.partial.tif")
+        ):
+            time.sleep(0.02)
+        job.send_signal(sent)
+        assert b"Traceback" not in job.communicate()[1] and job.returncode == (-sent if sent == signal.SIGKILL else 130)
+    assert visible(tmp_path) == before
+    assert sent == signal.SIGKILL or not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize("kilobytes", [1, 20, 2000])
+def test_a_full_disk_leaves_the_earlier_outputs(fields, tmp_path, kilobytes):
+    command = f"classwise map {fields[0]} --labels {fields[1]} -o m.tif --probabilities p.tif"
+    run("sh", "-c", f"{command} --method euclidean", cwd=tmp_path)
+    before = visible(tmp_path)
+    assert "cannot write" in run("bash", "-c", f"ulimit -f {kilobytes}; {command}", cwd=tmp_path, status=1).stderr
+    assert visible(tmp_path) == before and not list(tmp_path.glob(".*"))
+
+
+def test_a_corrupt_tile_is_located_and_leaves_nothing(fields, tmp_path, out):
+    content = bytearray(fields[0].read_bytes())
+    content[-60_000:-20_000] = bytes(40_000)
+    (tmp_path / "bad.tif").write_bytes(content)
+    with pytest.raises(cw.DataError, match=r"bad.tif is damaged in rows \d+"):
+        cw.map_scene(tmp_path / "bad.tif", fields[1], out)
+    assert [path.name for path in tmp_path.iterdir()] == ["bad.tif"]
+
+
+def test_damaged_foreign_and_newer_models_are_refused(tmp_path):
+    path = tmp_path / "m.cw"
+    cw.save(cw.GaussianClassifier().fit(T_X, T_Y), path)
+    whole = path.read_bytes()
+    flipped = [whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :] for at in range(18, len(whole))]
+    for contents, words in (
+        ([*flipped, whole[:-9]], "damaged"),
+        ([b"", pickle.dumps(os.getcwd)], "not a classwise model"),
+        ([whole.replace(b"model 1", b"model 2")], "upgrade"),
+    ):
+        for content in contents:
+            path.write_bytes(content)
+            with pytest.raises(cw.DataError, match=words):
+                cw.load(path)
+
+
+def test_every_method_has_a_stored_model():
+    assert {cw.load(path).name for path in FOLDER.glob("*.cw")} == set(METHODS)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"1 4000000000:1\n", "past the limit of 16,777,216 features"),
+        (b"1 16000000:1\n2 1:1\n", "at most 4,096 features"),
+        (b"".join(b"%d 4000:1\n" % (at % 200) for at in range(900)), "statistics of 200 classes"),
+        (b"".join(b"%d 1:1\n" % at for at in range(20_000)), "past the limit of 10,000 classes"),
+        (b"x,class\n" + b"".join(b"1,%d\n" % at for at in range(500)), "continuous value or an id"),
+        (gzip.compress(b"1 1:1 " * 2**20, 1) * 60, "a line of over"),
+    ],
+    ids=range(6),
+)
+def test_input_past_a_limit_is_refused_under_a_memory_cap(tmp_path, content, words):
+    (tmp_path / "data").write_bytes(content)
+    assert (
+        words
+        in run(
+            "bash", "-c", "ulimit -v 6000000; classwise train data -o m.cw --threads 2", cwd=tmp_path, status=1
+        ).stderr
+    )
+
+
+def test_a_decompression_bomb_is_refused(tmp_path):
+    import bz2
+
+    (tmp_path / "data").write_bytes(bz2.compress(b"1 1:1\n" + b"\n" * 2**24) * 40)
+    with pytest.raises(cw.DataError, match="times its size"):
+        cw.read_table(tmp_path / "data")
+
+
+def test_kernels_run_under_joblib_and_without_a_writable_cache(tmp_path):
+    (tmp_path / "file").touch()
+    script = (
+        "import classwise as cw, numpy as np; from sklearn.model_selection import cross_val_score; "
+        "y = np.arange(40) % 2;"
+        "print(cross_val_score(cw.EuclideanClassifier(), 1.0 * y[:, None], y, cv=2, n_jobs=2))"
+    )
+    assert run(sys.executable, "-c", script, NUMBA_CACHE_DIR=str(tmp_path / "file")).stdout == "[1. 1.]\n"
+
+
+def test_kernels_for_a_processor_without_wide_vectors_give_the_same_answers():
+    tests = "tests/test_cases.py -k 'test_40 and not sparse or test_35' -q -p no:cacheprovider"
+    run("sh", "-c", f"{sys.executable} -m pytest {tests}", cwd=FOLDER.parents[1], NUMBA_CPU_NAME="generic")
+
+
+@pytest.mark.parametrize("target", fuzzing.TARGETS)
+def test_fuzzed_input_is_read_or_refused_clearly(target, tmp_path):
+    accepted = [fuzzing.accepts(target, seed, tmp_path) for seed in range(500)]
+    assert any(accepted) and not all(accepted)
