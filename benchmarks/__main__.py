@@ -1,4 +1,6 @@
-"""python -m benchmarks [targets | wide | all | NAME...]: run the contests, and print them from the worst ratio up."""
+"""python -m benchmarks [targets | wide | scaling | all | NAME...]: run the contests, and print them from the worst
+ratio up.
+"""
 
 import compileall
 import sys
@@ -10,13 +12,13 @@ import numpy as np
 import classwise
 from benchmarks.contest import HEADER, hold
 
-MODULES = ["scenes", "svm", "knn", "ensembles", "pandore"]
+MODULES = ["scenes", "svm", "knn", "ensembles", "pandore", "grid", "scaling"]
 
 
 def main(wanted):
     jobs = []
     for module in (import_module(f"benchmarks.{name}") for name in MODULES):
-        for group in ("targets", "wide"):
+        for group in ("targets", "wide", "scaling"):
             jobs += [job for job in getattr(module, group.upper(), []) if {group, "all", job.__name__} & set(wanted)]
     if not jobs:
         sys.exit(__doc__)
@@ -27,6 +29,8 @@ def main(wanted):
             outcomes.append(hold(contest))
             print(outcomes[-1], file=sys.stderr, flush=True)
     print(HEADER, *sorted(outcomes, key=lambda outcome: np.nan_to_num(outcome.ratio, nan=np.inf)), sep="\n")
+    sys.exit(not all(outcome.agrees for outcome in outcomes))
 
 
-main(sys.argv[1:] or ["targets"])
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["targets"])

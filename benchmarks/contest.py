@@ -1,6 +1,7 @@
 """One job, done by classwise and by each peer in turn."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -45,6 +46,7 @@ class Outcome:
     target: float | None
     peers: dict[str, Timing] = field(default_factory=dict)
     remark: str = ""
+    agrees: bool = True
 
     @property
     def ratio(self):
@@ -100,7 +102,13 @@ def hold(contest):
         name: best_time(peer, contest.repeats) for name, peer in contest.peers.items() if name not in skipped
     }
     if contest.check:
-        outcome.remark = contest.check(outcome.ours.answer, {name: peer.answer for name, peer in outcome.peers.items()})
+        answers = {name: peer.answer for name, peer in outcome.peers.items()}
+        try:
+            outcome.remark = contest.check(outcome.ours.answer, answers)
+        except AssertionError as error:
+            outcome.remark, outcome.agrees = f"WRONG: {error}", False
+    for timing in (outcome.ours, *outcome.peers.values()):
+        timing.answer = None
     return outcome
 
 
@@ -123,3 +131,7 @@ def accuracy_check(rows, labels, least=0.0):
         return ", ".join(f"{name} {score:.2f}%" for name, score in scores.items())
 
     return check
+
+
+def installed(commands):
+    return {name: line for name, line in commands.items() if shutil.which(line.split()[0])}

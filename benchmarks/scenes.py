@@ -12,7 +12,7 @@ from sklearn.neighbors import NearestCentroid
 
 import classwise as cw
 from benchmarks.contest import Contest, same_labels
-from benchmarks.inputs import BANDS, POLYGONS, ROOT, WORK, blobs, made, scene, scene_pixels
+from benchmarks.inputs import BANDS, POLYGONS, WORK, blobs, made, scene, scene_pixels
 
 spectral.settings.show_progress = False
 logging.getLogger("spectral").disabled = True
@@ -20,13 +20,13 @@ logging.getLogger("spectral").disabled = True
 
 def scene_to_map():
     def same_maps(*_):
-        maps = {name: rasterio.open(WORK / f"{name}.tif").read() for name in ("ours", "spectral", "sklearn")}
+        maps = {name: rasterio.open(WORK / f"{name}.tif").read() for name in ("ours", "spectral", "gaussian")}
         return same_labels()(maps.pop("ours"), maps)
 
-    peer = f"OPENBLAS_NUM_THREADS=1 {sys.executable} {ROOT}/benchmarks/tiled_peer.py"
+    peer = f"OPENBLAS_NUM_THREADS=1 {sys.executable} -m benchmarks.tiled_peer"
     peers = {
         name: f"{peer} {library} {scene()} {POLYGONS} {WORK}/{library}.tif"
-        for name, library in (("Spectral Python", "spectral"), ("scikit-learn", "sklearn"))
+        for name, library in (("Spectral Python", "spectral"), ("scikit-learn", "gaussian"))
     }
     if shutil.which("grass"):
         steps = (

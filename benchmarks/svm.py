@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 
 import numpy as np
 from liblinear import liblinearutil
@@ -13,7 +12,7 @@ from sklearn.multiclass import OneVsOneClassifier
 from sklearn.svm import SVC, LinearSVC
 
 import classwise as cw
-from benchmarks.contest import Contest, accuracy_check, same_labels
+from benchmarks.contest import Contest, accuracy_check, installed, same_labels
 from benchmarks.inputs import WORK, blobs, made, scene_pixels, table, table_files
 
 
@@ -21,10 +20,6 @@ def liblinear(X, y, solver):
     """Training alone: the rows are put in LIBLINEAR's form beforehand."""
     problem = liblinearutil.problem(y, sparse.csr_matrix(X))
     return lambda: liblinearutil.train(problem, f"-q -s {solver} -m {os.cpu_count()}")
-
-
-def installed(commands):
-    return {name: line for name, line in commands.items() if shutil.which(line.split()[0])}
 
 
 def svm_fit():

@@ -1,4 +1,4 @@
-"""A scene mapped tile by tile with another library, on all cores: tiled_peer.py LIBRARY SCENE POLYGONS MAP."""
+"""A scene mapped tile by tile with another library, on all cores: tiled_peer METHOD SCENE POLYGONS MAP [dask]."""
 
 import os
 import sys
@@ -10,6 +10,8 @@ import pyogrio.raw
 import rasterio
 import shapely
 from rasterio.features import geometry_window, rasterize
+
+from benchmarks.peers import peer_for
 
 
 def training_pixels(dataset, polygons):
@@ -23,20 +25,17 @@ def training_pixels(dataset, polygons):
     )
 
 
-def classifier(library, image, labels):
-    if library == "spectral":
+def classifier(method, image, labels):
+    if method == "spectral":
         import spectral
 
         spectral.settings.show_progress = False
         return spectral.GaussianClassifier(spectral.create_training_classes(image, labels)).classify_image
-    from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
-
-    model = QuadraticDiscriminantAnalysis(priors=np.full(labels.max(), 1 / labels.max()))
-    model.fit(image[labels > 0], labels[labels > 0])
+    model = peer_for(method, labels.max(), jobs=1).fit(image[labels > 0], labels[labels > 0])
     return lambda tile: model.predict(tile.reshape(-1, tile.shape[2])).reshape(tile.shape[:2])
 
 
-def main(library, scene, polygons, output):
+def on_threads(classify, scene, windows):
     local = threading.local()
 
     def classified(window):
@@ -44,12 +43,30 @@ def main(library, scene, polygons, output):
             local.dataset = rasterio.open(scene)
         return classify(local.dataset.read(window=window).transpose(1, 2, 0)).astype(np.uint8)
 
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        yield from pool.map(classified, windows)
+
+
+def on_dask(classify, scene, windows):
+    from distributed import Client
+
+    def classified(batch):
+        with rasterio.open(scene) as dataset:
+            return [classify(dataset.read(window=window).transpose(1, 2, 0)).astype(np.uint8) for window in batch]
+
+    with Client(n_workers=os.cpu_count(), threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
+        for task in client.map(classified, [windows[at : at + 16] for at in range(0, len(windows), 16)]):
+            yield from task.result()
+
+
+def main(method, scene, polygons, output, runner="threads"):
     with rasterio.open(scene) as dataset:
-        classify = classifier(library, *training_pixels(dataset, polygons))
+        classify = classifier(method, *training_pixels(dataset, polygons))
         windows = [window for _, window in dataset.block_windows()]
         profile = dataset.profile | {"count": 1, "zlevel": 1}
-    with rasterio.open(output, "w", **profile) as out, ThreadPoolExecutor(os.cpu_count()) as pool:
-        for window, labels in zip(windows, pool.map(classified, windows), strict=True):
+    tiles = {"threads": on_threads, "dask": on_dask}[runner](classify, scene, windows)
+    with rasterio.open(output, "w", **profile) as out:
+        for window, labels in zip(windows, tiles, strict=True):
             out.write(labels, 1, window=window)
 
 
