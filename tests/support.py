@@ -117,7 +117,7 @@ def run(*arguments, status=0, stdin=None, cwd=None, text=True, **environment):
     )
     errors = done.stderr if text else done.stderr.decode()
     assert done.returncode == status, errors
-    assert "Traceback" not in errors and "unexpected" not in errors, errors
+    assert "Traceback" not in errors and "error: unexpected" not in errors, errors
     return done
 
 

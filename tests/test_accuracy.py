@@ -12,8 +12,8 @@ from classwise.accuracy.areas import Design, allocation, estimate, sample_size
 from classwise.accuracy.audit import jeffries_matusita
 from classwise.accuracy.measures import Scores
 from classwise.kernels.batch import REJECTED
+from classwise.labels import Labels
 from classwise.methods.model import Prediction
-from classwise.samples import Labels
 from tests.support import EAST, NORTH, box, point, read_raster, run_json, write_raster, write_shapes
 
 
@@ -144,7 +144,9 @@ def test_a_sample_goes_out_and_comes_back(fields, tmp_path, out, name):
         object,
     )
     labelled = tmp_path / f"labelled_{name}"
-    pyogrio.raw.write(labelled, shapes, columns, about["fields"], geometry_type="Point", crs=about["crs"])
+    pyogrio.raw.write(
+        labelled, None if "csv" in name else shapes, columns, about["fields"], geometry_type="Point", crs=about["crs"]
+    )
     result = cw.assess(out, labelled).to_dict()
     assert (
         result["blank"] == 2

@@ -192,9 +192,12 @@ def test_20_overlapping_classes(grid, tmp_path, order):
         assert cw.read_samples(grid, areas).labels.counts().tolist() == [8, 4]
 
 
-def test_21_training_on_polygons_and_verifying_on_points(grid, halves, tmp_path):
+def test_21_training_on_polygons_and_scoring_on_points(grid, halves, tmp_path):
     points = write_shapes(tmp_path / "p.gpkg", [point(5, 5), point(15, 35), point(25, 5), point(35, 15)], [1, 1, 2, 1])
-    assert cw.train(grid, labels=halves, verify=points).to_dict()["verification"]["confusion"] == [[2, 1], [0, 1]]
+    assert cw.evaluate(cw.train(grid, labels=halves).model, grid, labels=points).to_dict()["confusion"] == [
+        [2, 1],
+        [0, 1],
+    ]
 
 
 def test_22_a_band_constant_within_a_class():
@@ -228,16 +231,13 @@ def test_25_any_units():
 def virtual_scene(folder, side):
     """Ten bands of zeros, with G in two opposite corners."""
     write_raster(folder / "g.tif", G + 1, "uint16")
-    bands = "".join(
-        f'<VRTRasterBand dataType="UInt16" band="{band + 1}">'
-        + "".join(
-            f'<SimpleSource><SourceFilename relativeToVRT="1">g.tif</SourceFilename><SourceBand>{band % 2 + 1}</SourceBand>'
-            f'<SrcRect xOff="0" yOff="0" xSize="4" ySize="4"/><DstRect xOff="{left}" yOff="{side - 4 - left}" xSize="4" ySize="4"/></SimpleSource>'
-            for left in (0, side - 4)
-        )
-        + "</VRTRasterBand>"
-        for band in range(10)
-    )
+    source = '<SimpleSource><SourceFilename relativeToVRT="1">g.tif</SourceFilename><SourceBand>{}</SourceBand>'
+    source += '<SrcRect xOff="0" yOff="0" xSize="4" ySize="4"/>'
+    source += '<DstRect xOff="{}" yOff="{}" xSize="4" ySize="4"/></SimpleSource>'
+    corners = [
+        source.format(band % 2 + 1, 0, side - 4) + source.format(band % 2 + 1, side - 4, 0) for band in range(10)
+    ]
+    bands = "".join(f'<VRTRasterBand dataType="UInt16">{sources}</VRTRasterBand>' for sources in corners)
     place = f"<SRS>{CRS}</SRS><GeoTransform>{EAST},10,0,{NORTH + 10 * side},0,-10</GeoTransform>"
     (folder / "v.vrt").write_text(f'<VRTDataset rasterXSize="{side}" rasterYSize="{side}">{place}{bands}</VRTDataset>')
     far = [shapely.transform(half, lambda points: points + 10 * (side - 4)) for half in HALVES]

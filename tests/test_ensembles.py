@@ -119,3 +119,9 @@ def test_compare_skips_what_cannot_suit(tmp_path):
     assert "Skipped gaussian: full covariances" in str(
         cw.compare(tmp_path / "t.npz", methods=["gaussian", "euclidean"])
     )
+
+
+@pytest.mark.parametrize(("unit", "stray"), [(1, 2**31), (1, -3e38), (1e-9, 0)])
+def test_a_forest_copes_with_a_stray_value_and_with_tiny_units(unit, stray):
+    X, y = blobs(600, spread=4)
+    assert cw.ForestClassifier(20).fit(np.vstack([X * unit, [stray] * 5]), [*y, 0]).score(X * unit, y) > 0.95

@@ -21,7 +21,7 @@ QUERIES = blobs(3000, 5, 3, seed=1)[0]
 
 @pytest.fixture(params=METHODS)
 def kind(request):
-    return Classifier.by_method[request.param]
+    return Classifier.for_method(request.param)
 
 
 def excused(estimator):
@@ -30,7 +30,7 @@ def excused(estimator):
     return {f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")}
 
 
-@parametrize_with_checks([kind() for kind in Classifier.by_method.values()], expected_failed_checks=excused)
+@parametrize_with_checks([Classifier.for_method(name)() for name in METHODS], expected_failed_checks=excused)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

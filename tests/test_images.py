@@ -177,3 +177,38 @@ def test_own_colours_and_a_fresh_sidecar(grid, tmp_path, out):
     with rasterio.open(out) as written:
         assert [written.colormap(1)[value] for value in (1, 2)] == [(1, 2, 3, 255), (0, 0, 128, 255)]
     assert "old" not in (tmp_path / "map.tif.aux.xml").read_text() and not (tmp_path / "map.tif.ovr").exists()
+
+
+def test_a_model_remembers_which_unnamed_bands_it_took(fields, tmp_path, out):
+    model = cw.map_scene(*fields[:2], out, bands=[4, 2, 1]).model
+    assert np.array_equal(
+        read_raster(cw.classify_raster(model, fields[0], tmp_path / "b.tif").cover.path), read_raster(out)
+    )
+
+
+def test_no_part_of_an_input_is_overwritten(grid, tmp_path):
+    painted = write_raster(tmp_path / "l.tif", G_MAP, "uint8")
+    rasterio.shutil.copy(painted, tmp_path / "l.vrt", driver="VRT")
+    with pytest.raises(cw.DataError, match="is an input"):
+        cw.map_scene(grid, tmp_path / "l.vrt", painted)
+    with pytest.raises(cw.DataError, match="is an input"):
+        cw.train(grid, tmp_path / "a.dbf", labels=write_shapes(tmp_path / "a.shp"))
+
+
+def test_a_map_serves_as_labels_with_its_names_and_its_mask(grid, tmp_path, out):
+    cw.map_scene(grid, write_shapes(tmp_path / "a.gpkg", labels=["west", "east"]), out)
+    with rasterio.open(out, "r+") as dataset:
+        dataset.write_mask(np.arange(16).reshape(4, 4) < 4)
+    assert cw.read_samples(grid, out).y.tolist() == ["west", "west", "east", "east"]
+
+
+def test_training_pixels_are_never_passed_off_as_a_test(grid, halves):
+    assert cw.evaluate(cw.train(grid, labels=halves).model, grid, labels=halves).scores.basis == "training fit"
+    with pytest.warns(cw.ClasswiseWarning, match="also in the training areas"):
+        assert cw.train(grid, labels=halves, verify=halves).scores.basis == "training fit"
+
+
+def test_longitudes_wrap_to_the_image(tmp_path):
+    image = write_raster(tmp_path / "i.tif", crs="EPSG:4326", transform=Affine(1, 0, 178, 0, -1, 4))
+    (tmp_path / "p.csv").write_text("lon,lat,class\n178.5,3.5,a\n-179.5,3.5,b\n")
+    assert cw.read_samples(image, tmp_path / "p.csv").X.tolist() == [[0, 0], [10, 10]]

@@ -128,3 +128,10 @@ def test_leave_one_out_and_neighbours_from_the_command_line(tmp_path):
         and found.neighbor_2_class.tolist() == y[rows[:, 1]].tolist()
     )
     assert np.allclose(found.neighbor_2_distance, distances[:, 1])
+
+
+def test_one_vast_value_is_refused_before_it_reaches_a_model_file():
+    X, y = blobs(600)
+    X[301, 2] = 1e200
+    with pytest.raises(cw.DataError, match="rescale"):
+        cw.KNNClassifier().fit(X, y)

@@ -108,3 +108,9 @@ def test_the_model_keeps_the_base_and_width(tmp_path):
     )
     run("classwise", "train", "-", "--method", "euclidean", "-o", model, stdin=rows.replace("0:", "1:"))
     assert "--index-base 0" in run("classwise", "evaluate", model, "-", stdin=rows, status=1).stderr
+
+
+def test_a_control_character_is_no_part_of_a_label(tmp_path):
+    (path := tmp_path / "a.libsvm").write_bytes(b"1 1:2\n\x0b2 qid:1 2:7\n")
+    with pytest.raises(cw.DataError, match="line 2: the label"):
+        cw.read_table(path)

@@ -242,3 +242,8 @@ def test_each_scene_is_mapped_once_and_a_bad_one_is_reported(fields, tmp_path):
         assert np.array_equal(written.read(1), read_raster(tmp_path / "map.tif"))
     cw.train(fields[0], tmp_path / "m.cw", labels=fields[1], method="euclidean")
     assert outcomes(0) == ["mapped"] * 3 and len(list((tmp_path / "out").iterdir())) == 6
+
+
+def test_partial_fit_keeps_apart_the_labels_that_fit_does():
+    estimator = cw.EuclideanClassifier().partial_fit([[0]], ["A"]).partial_fit([[5], [9]], ["a", "b"])
+    assert estimator.predict([[0], [5], [9]]).tolist() == ["A", "a", "b"]

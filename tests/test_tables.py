@@ -89,7 +89,7 @@ def changed(line, text):
         (changed(9, "1,2,3,urban,5"), r"line 9 has 5 values"),
         (changed(9, "1,2,3,urban,5,6"), r"line 9 has 6 values"),
         (CLEAN.replace("\n", "\nnm,nm,nm,name\n", 1), r"line 2: 'nm'"),
-        (FRAME.assign(site="north").to_csv(index=False), r"text in 'site'; pass --drop-text"),
+        (FRAME.assign(site="north").to_csv(index=False), r"in 'site', such as 'north'.*--drop-text"),
         (CLEAN.replace("swir", "red"), r"several columns called red"),
         (FRAME.assign(**{"class": X[:, 0]}).to_csv(index=False), r"column 'class', holds continuous values"),
         ("a,b,c\n" + "1,1,0.5\n2,3,0.25\n" * 5, r"several columns could hold the classes: a, b"),
@@ -160,7 +160,7 @@ def test_sparse_arff(read):
         ("satimage_numeric_header/sat.tst", "37", (2000, 36, 6)),
         ("satimage_numeric_header/sat.tst", None, "--field"),
         ("sector_raw/sector.t.bz2", None, "index:value"),
-        ("smile/sparse.arff", None, "text in 'V2'"),
+        ("smile/sparse.arff", None, "in 'V2'"),
         ("smile/string.arff", None, "LCC"),
         ("smile/date.arff", None, "timestamp"),
     ],
@@ -172,3 +172,38 @@ def test_odd_files_are_read_rightly_or_refused(name, field, outcome):
     else:
         samples = cw.read_table(SHARED / "data/odd" / name, field=field)
         assert (*samples.X.shape, len(samples.classes)) == outcome
+
+
+def test_rows_that_start_like_comments_or_are_empty_keep_their_place(tmp_path):
+    model = cw.EuclideanClassifier().fit([[0, 0], [9, 9]], ["None", "far"])
+    (tmp_path / "t.csv").write_text("a,b\n0,0\n#N/A,1\n\n,\n# a remark\n9,9\n,\n")
+    cw.predict(model, tmp_path / "t.csv", tmp_path / "p.csv")
+    assert (tmp_path / "p.csv").read_text().split() == ["predicted", "None", '""', '""', "far"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        ("None,mild,?", ["None", "mild"]),
+        ("NA,EU,", ["EU", "NA"]),
+        ("NA,1,2", [1, 2]),
+        ("True,False,NA", ["False", "True"]),
+    ],
+)
+def test_words_for_nothing_are_classes_only_among_their_like(read, labels, classes):
+    samples = read("x,flag,class\n" + "".join(f"0.5,TRUE,{label}\n" for label in labels.split(",") * 3))
+    assert samples.classes.tolist() == classes and samples.X[0].tolist() == [0.5, 1]
+
+
+def test_numbered_names_match_in_any_case_and_a_label_is_never_a_feature(read):
+    model = cw.EuclideanClassifier().fit(pd.DataFrame(X, columns=["V1", "V2", "V3"]), CODES)
+    assert read("v3,v1,v2\n3,1,2.5\n", model=model).X.tolist() == [[1, 2.5, 3]]
+    with pytest.raises(cw.DataError, match="takes 3 features"):
+        read("a,b,class\n1,2,0\n3,4,1\n", model=model)
+
+
+def test_arff_with_apostrophes_and_comments(read, tmp_path):
+    read(CLEAN.replace("urban", "farmer's 5% field"))
+    cw.convert(tmp_path / "t.csv", tmp_path / "t.arff")
+    commented = (tmp_path / "t.arff").read_text().replace('"\n', '" % seen\n')
+    assert read(commented, "c.arff").classes.tolist() == ["farmer's 5% field", "forêt", "open water"]

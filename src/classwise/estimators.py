@@ -22,10 +22,11 @@ from classwise.methods.knn.neighbors import Neighborhoods, find_neighbors
 from classwise.methods.method import RESERVE_ROWS, Method, MomentMethod, trainable
 from classwise.methods.mixture import Mixture
 from classwise.methods.model import Model, require_complete
+from classwise.methods.registry import METHODS
 from classwise.methods.spectral_angle import SpectralAngle
 from classwise.methods.stumps import BoostedStumps
 from classwise.methods.svm import SVM
-from classwise.names import positions_by_name
+from classwise.names import columns_by_name
 from classwise.samples import Matrix, Samples, is_sparse
 from classwise.splits import capped
 from classwise.threads import use_threads
@@ -46,9 +47,18 @@ class Classifier(ClassifierMixin, BaseEstimator, Method):
             Classifier.by_method.setdefault(cls.name, cls)
 
     @staticmethod
+    def for_method(name: str) -> type["Classifier"]:
+        """A method that has no named estimator below gets a plain one."""
+        if name not in Classifier.by_method:
+            dataclass(eq=False, repr=False)(
+                type(f"{METHODS[name].__name__}Classifier", (Classifier, METHODS[name]), {})
+            )
+        return Classifier.by_method[name]
+
+    @staticmethod
     def of(model: Model) -> "Classifier":
         """The fitted estimator for a model."""
-        estimator = Classifier.by_method[model.method](**model.options)
+        estimator = Classifier.for_method(model.method)(**model.options)
         estimator.n_features_in_ = model.n_features
         return estimator._adopt(model)
 
@@ -109,8 +119,9 @@ class Classifier(ClassifierMixin, BaseEstimator, Method):
         """Checked rows. The kernels find NaN and infinity themselves, which saves a pass over the data."""
         names = self._model.feature_names
         if not hasattr(self, "feature_names_in_"):
-            if names and hasattr(X, "columns"):  # A model that was trained on a file.
-                X = np.asarray(X)[:, positions_by_name(names, list(map(str, X.columns)), "the data frame")]
+            columns = [name for name in getattr(X, "columns", ()) if isinstance(name, str)]
+            if columns and (order := columns_by_name(names, columns, "the data frame")):  # For a loaded model.
+                X = X[[columns[at] for at in order]].to_numpy()
             if type(X) is np.ndarray and X.dtype.kind in "fiu" and X.shape[1:] == (self.n_features_in_,) and len(X):
                 return X
         return _canonical(validate_data(self, X, accept_sparse="csr", reset=False, ensure_all_finite=False))
@@ -256,20 +267,21 @@ class SVMClassifier(_Weighted, _Incremental, SVM):
     """An ensemble of linear SVMs with calibrated probabilities.
 
     `coef_` and `intercept_` apply to unscaled features. They have a row for each class against the rest, or for each
-    pair in the order (0, 1), (0, 2), ..., (1, 2), ..., positive for the first.
+    pair in the order (0, 1), (0, 2), ..., (1, 2), ..., positive for the first. As in scikit-learn, a lone
+    pair is positive for the second.
     """
 
     @property
     def coef_(self) -> np.ndarray:
-        return self._machines.hyperplanes()[0]
+        return self._hyperplanes()[0]
 
     @property
     def intercept_(self) -> np.ndarray:
-        return self._machines.hyperplanes()[1]
+        return self._hyperplanes()[1]
 
-    @property
-    def _machines(self) -> Any:
-        return self.model_.rule
+    def _hyperplanes(self) -> list[np.ndarray]:
+        rule: Any = self._model.rule
+        return [-part if len(part) == 1 else part for part in rule.hyperplanes()]
 
 
 @dataclass(eq=False, repr=False)

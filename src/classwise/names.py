@@ -29,6 +29,13 @@ def positions_by_name(wanted: Sequence[str], offered: Sequence[str], source: obj
     return [at for at in positions if at is not None]
 
 
+def columns_by_name(wanted: Sequence[str] | None, offered: Sequence[str], source: object) -> list[int] | None:
+    """Where a model's features are among named columns; or None if its names only number them, and are not there."""
+    if not wanted or (all(map(is_generic, wanted)) and not set(map(name_key, wanted)) <= set(map(name_key, offered))):
+        return None
+    return positions_by_name(wanted, offered, source)
+
+
 def is_generic(name: str) -> bool:
     """Whether a name only numbers its band or column, as "Band 3" and "V3" do."""
     return re.fullmatch(r"(?i)(band|layer|channel|feature|column|col|[vxf])?[ _.]*\d*", name.strip()) is not None
@@ -42,6 +49,15 @@ def band_order(offered: Sequence[str], wanted: Sequence[str] | int, source: str,
     """Where a model's bands are: by name where both sides have telling names, else by position."""
     names = [f"band_{at + 1}" for at in range(wanted)] if isinstance(wanted, int) else wanted
     if not by_position and are_meaningful(names) and are_meaningful(offered):
+        return positions_by_name(names, offered, source)
+    numbered = [f"band_{at + 1}" for at in range(len(names))]
+    if (
+        not by_position
+        and list(names) != numbered
+        and all(re.fullmatch(r"band_\d+", name) for name in names)
+        and set(names) <= set(offered)
+    ):
+        note(f"using {listing(names)}, as the model was trained with; if the image has only those, pass --by-position")
         return positions_by_name(names, offered, source)
     if len(names) != len(offered):
         raise DataError(
@@ -72,11 +88,9 @@ def is_label_name(name: str) -> bool:
     return re.fullmatch(words, _squeezed(name)) is not None
 
 
-def is_group_name(name: str) -> bool:
-    return _squeezed(name) == "group"
-
-
 def is_id_name(name: str) -> bool:
+    if re.search(r"(?i)[_ .]id$", name):
+        return not is_label_name(name)
     words = r"[fgo]?id|(object|sample|row|record|point|feature|polygon|patient)(id|no|number)|ogcfid|uu?id|index|idx|"
     return re.fullmatch(words + r"row(names?)?|unnamed\d*|indexlevel\d+|", _squeezed(name)) is not None
 

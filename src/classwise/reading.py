@@ -11,6 +11,7 @@ from classwise.outputs import PathLike
 class Reading:
     field: str | None = None
     guess_labels: bool = True  # If not, labels that are not needed must be in a column named like them.
+    features_only: bool = False  # Labels and groups are recognised, but not read.
     by_position: bool = False
 
     separator: str | None = None

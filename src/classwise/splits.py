@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from classwise.samples import Labels, Samples, rows_by_class
+from classwise.labels import Labels, rows_by_class
+from classwise.samples import Samples
 
 ALWAYS_TRAINS = -1
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from classwise.kernels import triangular
+from classwise.labels import rows_by_class
 from classwise.methods.covariance import separable_covariances
 from classwise.methods.moments import Moments
-from classwise.samples import rows_by_class
 from classwise.threads import serial_blas
 
 if TYPE_CHECKING:

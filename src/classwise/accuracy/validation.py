@@ -10,11 +10,12 @@ import numpy as np
 
 from classwise.accuracy.measures import Scores
 from classwise.kernels.batch import MISSING
+from classwise.labels import rows_by_class
 from classwise.methods.knn.neighbors import find_neighbors
 from classwise.methods.method import RESERVE_ROWS, Method, MomentMethod, Summary
 from classwise.methods.model import Model, Prediction
 from classwise.methods.moments import Moments
-from classwise.samples import Samples, rows_by_class
+from classwise.samples import Samples
 from classwise.splits import ALWAYS_TRAINS, assign_folds, capped_rows, fold_rows, shuffle_keys
 from classwise.threads import serial_blas
 

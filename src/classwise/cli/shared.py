@@ -148,7 +148,10 @@ training = flags(
 map_outputs = flags(
     click.option("--probabilities", type=FILE, help="Also write the probability of each class."),
     click.option(
-        "--majority", type=int, metavar="SIZE", help="Give each pixel the commonest class of the SIZE x SIZE around it."
+        "--majority",
+        type=int,
+        metavar="SIZE",
+        help="Give each pixel the commonest class of the SIZE x SIZE around it; a tie leaves it as it is.",
     ),
     click.option("--cog", is_flag=True, help="Write Cloud Optimized GeoTIFFs, with overviews."),
     click.option("--confidence", type=FILE, help="Also write the probability of the chosen class."),

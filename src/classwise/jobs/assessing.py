@@ -11,6 +11,7 @@ from classwise.errors import DataError, counted, listing, warn
 from classwise.formats.spreadsheet import from_spreadsheet
 from classwise.kernels.batch import MISSING, REJECTED
 from classwise.kernels.posterior import NO_PROBABILITIES
+from classwise.labels import Labels, label_key
 from classwise.methods.model import Prediction
 from classwise.names import find_name
 from classwise.outputs import PathLike
@@ -20,7 +21,6 @@ from classwise.raster.features import Features, read_features
 from classwise.raster.source import is_raster
 from classwise.reading import Reading
 from classwise.report.content import Report
-from classwise.samples import Labels, label_key
 
 
 def assess(map: PathLike, labels: PathLike, **options: Any) -> Report:
@@ -161,6 +161,16 @@ def _on_legend(labels: Labels, classified: Classified, source: str) -> Labels:
         label_key(name): name for name in classes
     }
     named = [by_key.get(label_key(name), name) for name in labels.classes.tolist()]
+    by_value = [
+        f"{own} = {name}"
+        for own, name in zip(labels.classes.tolist(), named, strict=True)
+        if label_key(own) != label_key(name)
+    ]
+    if by_value:
+        warn(
+            f"{source}: numbers are taken for the map's pixel values ({listing(by_value, 30)}); "
+            "if they mean other classes, use names"
+        )
     matched = Labels(np.array(named), labels.codes).among(legend.classes)
     if len(unknown := matched.classes[len(classes) :]):
         problem = (

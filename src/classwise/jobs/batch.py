@@ -89,7 +89,9 @@ def _scenes_in(source: Path) -> list[Path]:
     products = [*(entry for entry in entries if is_product(str(entry))), *sorted(source.glob("*/*MTL.txt"))]
     own_bands = tuple(product.name.removesuffix("MTL.txt") for product in products)
     images = [entry for entry in entries if entry.suffix.lower() in _IMAGES and not entry.name.startswith(own_bands)]
-    return products + [image for image in images if not image.name.endswith(tuple(_ENDINGS.values()))]
+    return products + [
+        image for image in images if not (image.name.endswith(tuple(_ENDINGS.values())) and _job_of(image))
+    ]
 
 
 def _fingerprint(model: Model, *settings: Any) -> bytes:

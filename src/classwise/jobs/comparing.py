@@ -37,7 +37,7 @@ def compare(
 
     def assess(method: Method, model: Model) -> Validation:
         if test:
-            return Validation(scored_apart(model, data, labels, test, reading), np.empty(0, int))
+            return Validation(scored_apart(model, survey, test, reading), np.empty(0, int))
         return cross_validate(method, samples, count, unit, seed)
 
     return Report(

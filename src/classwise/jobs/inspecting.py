@@ -13,7 +13,7 @@ from classwise.jobs.training import train
 from classwise.outputs import PathLike, Paths, as_paths
 from classwise.reading import Reading
 from classwise.report.content import Report
-from classwise.samples import Labels, is_sparse
+from classwise.samples import is_sparse
 
 
 def inspect(files: Paths, *, labels: PathLike | None = None, **options: Any) -> Report:
@@ -80,7 +80,7 @@ def _table(path: str, reading: Reading) -> Report:
         rows, incomplete = rows + len(batch), incomplete + int((~batch.complete_rows()).sum())
         stored += int(batch.X.count_nonzero() if is_sparse(batch.X) else np.count_nonzero(batch.X))
         highest, base = max(highest, batch.width + batch.index_base), min(base, batch.index_base)
-        labels = (batch.labels or Labels.blank(len(batch))).among(classes)
+        labels = (batch.labels_or_blanks).among(classes)
         classes, counts = labels.classes, np.pad(counts, (0, len(labels.classes) - len(counts))) + labels.counts()
     order = np.argsort(classes)
     summary = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -14,12 +14,13 @@ from classwise.jobs.inputs import is_image
 from classwise.jobs.models import as_model, model_file
 from classwise.jobs.tables import Tables, names_of
 from classwise.kernels.batch import MISSING, REJECTED
+from classwise.labels import Labels
 from classwise.methods.knn.neighbors import find_neighbors
 from classwise.methods.model import Model
 from classwise.outputs import PathLike, Paths, as_paths, check_outputs
 from classwise.reading import Reading
 from classwise.report.content import Report
-from classwise.samples import Labels, Samples
+from classwise.samples import Samples
 from classwise.threads import is_distributed, slices
 
 _CELLS_AT_ONCE = 2**22
@@ -51,7 +52,10 @@ def predict(
             f"{unsuited[0]}: predictions for a table are written as CSV, so give a name that ends in .csv"
         )
     job = _TableJob(as_model(model), tuple(files), bool(paths["neighbors"]))
-    tables, counts = Tables(data, reading, job.model, needs_labels=False), np.zeros(len(job.outcomes) + 1, int)
+    tables, counts = (
+        Tables(data, replace(reading, features_only=True), job.model, needs_labels=False),
+        np.zeros(len(job.outcomes) + 1, int),
+    )
 
     with ExitStack() as stack:
         writers = [

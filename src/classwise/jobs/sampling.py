@@ -15,6 +15,7 @@ from classwise.outputs import PathLike, check_outputs, whole_file
 from classwise.raster.classified import read_classified
 from classwise.raster.features import read_features
 from classwise.raster.grid import Grid
+from classwise.raster.source import files_of
 from classwise.reading import Reading
 from classwise.report.content import Report
 
@@ -40,6 +41,7 @@ def sample_map(
     check_outputs([output], [map, reading.mask])
     classified = read_classified(map, reading)
     grid, pixels, hectares = classified.scene.grid, classified.pixels, classified.cover.hectares
+    check_outputs(files_of(output) if Path(output).suffix.lower() == ".shp" else [output], classified.scene.files)
     _refuse_to_lose_labels(Path(output), grid)
     areas = pixels if hectares is None else hectares[: len(pixels)]
     if standard_error is not None:
@@ -79,8 +81,9 @@ def sample_map(
 
 def _refuse_to_lose_labels(path: Path, grid: Grid) -> None:
     if path.is_file() and path.stat().st_size:
-        reference = read_features(path, None, grid).columns.get("reference")
-        if reference is None or any(value not in (None, "") for value in reference):
+        columns = read_features(path, None, grid, "choose another name").columns
+        own = [values for name, values in columns.items() if not name.startswith("stratum") and name not in ("X", "Y")]
+        if "reference" not in columns or any(value not in (None, "") for values in own for value in values):
             raise DataError(
                 f"{path} exists and is not an unlabelled sample, so its content would be lost; choose another name"
             )
@@ -93,6 +96,8 @@ def _write_points(path: Path, grid: Grid, rows: np.ndarray, columns: np.ndarray,
 
     points = shapely.to_wkb(shapely.points(*grid.coordinates(columns + 0.5, rows + 0.5)))
     options = {"GEOMETRY": "AS_XY"} if path.suffix.lower() == ".csv" else {}
+    if path.suffix.lower() == ".geojson" and grid.crs and not grid.crs.to_epsg(100):  # It could not name the system.
+        options = {"RFC7946": "YES", "COORDINATE_PRECISION": "9"}
     crs = grid.crs.to_wkt() if grid.crs else None
     # A shapefile is several files, so the draft is a folder, and the main file moves last.
     with whole_file(path) as draft, warnings.catch_warnings(action="ignore"):

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from classwise import limits
-from classwise.errors import DataError, OptionError, counted, listing, warn
+from classwise.errors import DataError, OptionError, counted, listing, note, warn
 from classwise.formats.streams import display_name
 from classwise.formats.tables import read_batches
 from classwise.formats.tables.partitions import Partition, partitions_of
@@ -18,7 +18,7 @@ from classwise.methods.model import Model
 from classwise.names import positions_by_name
 from classwise.outputs import Paths, as_paths
 from classwise.reading import Reading
-from classwise.samples import Labels, Samples
+from classwise.samples import Samples
 from classwise.threads import distribute, is_distributed
 
 Result = TypeVar("Result")
@@ -39,8 +39,16 @@ class Tables:
     _first: Samples | None = None
 
     def __iter__(self) -> Iterator[Samples]:
+        bases: dict[str, int] = {}
         for number, path in enumerate(as_paths(self.data)):
-            yield from self._read(Partition(path, number))
+            for batch in self._read(Partition(path, number)):
+                bases[path] = min(bases.get(path, 1), batch.index_base)
+                yield batch
+        if len(set(bases.values())) > 1:
+            warn(
+                f"only some of {names_of(self.data)} use index 0; all are taken to count from 0, "
+                "so convert any that count from 1"
+            )
 
     def whole(self) -> Samples:
         return gathered(self, self.data)
@@ -68,9 +76,8 @@ class Tables:
             self._first = batch.take(np.empty(0, int)) if self._first is None else self._first
             if partition.number and not self.model:
                 batch = _aligned(batch, self._first, partition.path)
-            if (
-                len(as_paths(self.data)) > 1 and batch.groups is not None
-            ):  # Two files' groups differ, whatever their names.
+            # Two scenes' polygons differ, whatever their numbers. A column that the user names is meant across files.
+            if len(as_paths(self.data)) > 1 and batch.groups is not None and not self.reading.group:
                 batch = replace(batch, groups=np.strings.add(f"{partition.number}:", batch.groups.astype(str)))
             yield batch
 
@@ -88,7 +95,7 @@ class Tables:
 
 def usable_rows(batches: Iterable[Samples], tally: Counter[str]) -> Iterator[Samples]:
     for batch in batches:
-        batch = replace(batch, labels=batch.labels or Labels.blank(len(batch)))
+        batch = replace(batch, labels=batch.labels_or_blanks)
         complete, labelled = batch.complete_rows(), batch.codes >= 0
         tally.update(
             {"with a missing value": int((labelled & ~complete).sum()), "without a label": int((~labelled).sum())}
@@ -131,6 +138,8 @@ def _aligned(batch: Samples, first: Samples, source: str) -> Samples:
     if (batch.groups is None) != (first.groups is None):
         raise DataError(f"only one of {source} and the first table has groups; give both a group column, or --drop it")
     if batch.feature_names and first.feature_names and batch.feature_names != first.feature_names:
+        if extra := set(batch.feature_names) - set(first.feature_names):
+            note(f"{source}: only the first table's features are used, which do not include {listing(sorted(extra))}")
         order = positions_by_name(first.feature_names, batch.feature_names, source)
         return replace(batch, X=batch.X[:, order], feature_names=first.feature_names)
     if batch.width != first.width and (batch.label_name or first.label_name):  # Only LIBSVM rows may leave out zeros.

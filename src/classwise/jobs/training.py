@@ -4,7 +4,7 @@ import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from classwise.accuracy.audit import Audit
 from classwise.accuracy.comparison import compare_methods
 from classwise.accuracy.measures import Scores
 from classwise.accuracy.validation import Validation, cross_validate, leave_each_out, score_on
-from classwise.errors import DataError, OptionError, listing, warn
+from classwise.errors import DataError, OptionError, counted, listing, warn
 from classwise.formats.model_file import write_model
 from classwise.jobs.inputs import Labelled, held_by_row_or_group, read_labelled, tables_of
 from classwise.jobs.models import as_model
@@ -24,8 +24,10 @@ from classwise.methods.registry import METHODS, method_named, option_names
 from classwise.outputs import PathLike, Paths, as_paths, check_outputs
 from classwise.reading import Reading
 from classwise.report.content import Report
-from classwise.samples import Labels
 from classwise.splits import Reservoir, capped_rows, shuffle_keys
+
+if TYPE_CHECKING:
+    from classwise.raster.survey import Survey
 
 DEFAULT_FOLDS = 5
 
@@ -71,7 +73,9 @@ def train(
     for text in model.notes:
         warn(text)
     if verify:
-        report = replace(report, scores=scored_apart(model, data, labels, verify, reading))
+        report = replace(
+            report, scores=scored_apart(model, report.audit.survey if report.audit else None, verify, reading)
+        )
     if output:
         write_model(model, output)
     return report
@@ -135,32 +139,50 @@ def _trained(methods: list[Method], labelled: Labelled, folds: int | None, seed:
     return replace(report, model=replace(model, profile=profile_of(samples.X)), audit=audit, scene=survey.scene)
 
 
-def scored_apart(model: Model, data: Paths, labels: PathLike | None, other: PathLike, reading: Reading) -> Scores:
-    """On `other`: more areas of the image `data` if that has `labels`, else a test table."""
-    if labels:
-        return scored(model, data, other, replace(reading, by_position=True), "verification areas")
-    return scored(model, other, None, reading, "test set")
+def scored_apart(model: Model, trained_on: "Survey | None", other: PathLike, reading: Reading) -> Scores:
+    """On `other`: more areas of the scene that was trained on, or else a test table."""
+    if trained_on is None:
+        return _checked(_table_scores(model, other, reading), model, other)
+    from classwise.raster.survey import survey
+
+    found = survey(trained_on.scene, other, reading)
+    fresh = ~np.isin(found.places, trained_on.places)
+    if not fresh.any():
+        warn(f"every pixel of {other} is also in the training areas, so its scores are too high; give separate ones")
+        return _checked(score_on(model, found.samples, "training fit"), model, other)
+    if not fresh.all():
+        warn(f"{other}: {counted(int((~fresh).sum()), 'pixel')} also in the training areas left out")
+    return _checked(score_on(model, found.samples.take(fresh), "verification areas"), model, other)
 
 
 def evaluate(model: Any, data: Paths, *, labels: PathLike | None = None, **options: Any) -> Report:
     """Score a model on tables, in bounded memory, or on an image under `labels`."""
-    return Report("Evaluation", scores=scored(as_model(model), data, labels, Reading(**options), "test set"))
+    classifier, reading = as_model(model), Reading(**options)
+    if not labels:
+        return Report("Evaluation", scores=_checked(_table_scores(classifier, data, reading), classifier, data))
+    from classwise.raster.radiometry import profile_of, warn_of_drift
 
-
-def scored(model: Model, data: Paths, labels: PathLike | None, reading: Reading, basis: str) -> Scores:
-    if labels:
-        batches: Any = [read_labelled(data, labels, reading, model).samples]
-    else:
-        batches = tables_of(data, reading, model)
-    parts = (
-        score_on(model, replace(batch, labels=batch.labels or Labels.blank(len(batch))), basis) for batch in batches
+    samples, _, survey, _ = read_labelled(data, labels, reading, classifier)
+    assert survey
+    scale, offset = survey.scene.coding[:, :2].T
+    warn_of_drift(survey.scene, (samples.X[:: len(samples) // 10_000 + 1] - offset) / scale, classifier.profile)
+    basis = "training fit" if np.array_equal(profile_of(samples.X), classifier.profile) else "test set"
+    return Report(
+        "Evaluation", scores=_checked(score_on(classifier, samples, basis), classifier, labels), scene=survey.scene
     )
-    scores = reduce(operator.add, parts)
+
+
+def _table_scores(model: Model, data: Paths, reading: Reading) -> Scores:
+    batches = (replace(batch, labels=batch.labels_or_blanks) for batch in tables_of(data, reading, model))
+    return reduce(operator.add, (score_on(model, batch, "test set") for batch in batches))
+
+
+def _checked(scores: Scores, model: Model, source: Paths) -> Scores:
     if not scores.n:
-        raise DataError(f"{names_of(data)} has no row with both a label and every feature; check --field")
+        raise DataError(f"{names_of(source)} has no row with both a label and every feature; check --field")
     if len(unknown := scores.classes[len(model.classes) :]):
         warn(
-            f"the model was not trained on class {listing(unknown)}, so those rows count as errors; "
+            f"the model was not trained on class {listing(unknown)}, so those count as errors; "
             f"it knows {listing(model.classes)}"
         )
     return scores

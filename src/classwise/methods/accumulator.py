@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from classwise.labels import Labels
 from classwise.methods.method import RESERVE_ROWS, MomentMethod, Summary, trainable
 from classwise.methods.model import Model
 from classwise.methods.moments import Moments
-from classwise.samples import Labels, Samples
+from classwise.samples import Samples
 from classwise.splits import Reservoir
 from classwise.threads import serial_blas
 
@@ -45,7 +46,11 @@ class Accumulator:
                 if part.like.width == like.width
                 else part.moments.padded(before, like.width - part.like.width - before)
             )
-            places = Labels(part.like.classes, np.arange(len(part.like.classes))).among(like.classes).codes
+            places = (
+                Labels(part.like.classes, np.arange(len(part.like.classes)))
+                .among(like.classes, like.exact_labels)
+                .codes
+            )
             moments.absorb(own, places)
             np.add.at(counts, places, part.counts)
             reservoir.absorb(part.reservoir)

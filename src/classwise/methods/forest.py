@@ -12,7 +12,6 @@ from classwise.kernels.runtime.simd import aligned, blocks
 from classwise.kernels.steps import Steps
 from classwise.methods.method import Fit, Method
 from classwise.methods.model import Rule, has_shape, rows_for
-from classwise.methods.moments import Moments
 from classwise.methods.options import PerClass, class_weight_option, number, option, row_weights, seed_option
 from classwise.methods.scaling import Scaling
 from classwise.samples import Samples, dense, is_sparse
@@ -33,9 +32,11 @@ class Forest(Method):
     def learn(self, samples: Samples) -> Fit:
         from sklearn.ensemble import RandomForestClassifier
 
-        # scikit-learn takes values within 1e-7 for equal, so each feature is moved by an exact power of two.
-        units = np.ldexp(1.0, np.frexp(Moments.of(samples, full=False).peaks.max(axis=0))[1] - 10)
-        X = Scaling(np.zeros(samples.width), units).applied(samples.X).astype(np.float32)
+        units, limit = _units(samples), np.finfo(np.float32).max
+        X = Scaling(np.zeros(samples.width), units).applied(samples.X)
+        values = X.data if is_sparse(X) else X
+        np.clip(values, -limit, limit, out=values)
+        X = X.astype(np.float32)
         if is_sparse(X):
             X = (
                 dense(X)
@@ -46,6 +47,16 @@ class Forest(Method):
         forest = RandomForestClassifier(self.trees, random_state=self.seed, n_jobs=thread_count())
         forest.fit(X, places[samples.codes], weights if np.ptp(weights) else None)
         return Fit(Trees.of(forest, np.argsort(places), units))
+
+
+def _units(samples: Samples) -> np.ndarray:
+    """scikit-learn takes values within 1e-7 for equal, so small features are enlarged by an exact power of two."""
+    thinned = samples.X[:: len(samples) // 1000 + 1]
+    if is_sparse(thinned):
+        typical = np.full(samples.width, np.median(abs(thinned.data)) if thinned.nnz else 0)
+    else:
+        typical = np.ma.median(np.ma.masked_equal(abs(thinned.astype(np.float64)), 0), axis=0).filled(0)
+    return np.ldexp(1.0, np.minimum(np.frexp(typical)[1] - 10, 0))
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,10 +7,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from classwise import limits
 from classwise.errors import DataError, OptionError
 from classwise.methods.model import Model, Rule
 from classwise.methods.moments import Moments
-from classwise.samples import Samples
+from classwise.samples import Samples, is_sparse
 from classwise.splits import capped
 from classwise.threads import serial_blas
 
@@ -52,14 +53,31 @@ class Method:
             return self.model(self.parsed().learn(samples), samples, samples.known_labels.counts())
 
     def model(self, fit: Fit, like: Samples, counts: np.ndarray) -> Model:
-        known = like.width, like.feature_names, like.label_name, like.index_base
-        return Model(self.name, self.options(), like.classes, counts, fit.rule, *known, fit.chosen or {}, fit.notes)
+        known: dict[str, Any] = {key: getattr(like, key) for key in ("feature_names", "label_name", "index_base")}
+        return Model(
+            self.name,
+            self.options(),
+            like.classes,
+            counts,
+            fit.rule,
+            like.width,
+            chosen=fit.chosen or {},
+            notes=fit.notes,
+            **known,
+        )
 
 
 def trainable(samples: Samples) -> Samples:
     """Without rows of weight 0, and without classes that have no rows."""
     if not len(samples) or not samples.width:
         raise DataError(f"there is nothing to train on: {len(samples)} samples of {samples.width} features")
+    thinned = samples.X[:: len(samples) // 100 + 1]
+    peak = float(abs((thinned.data if is_sparse(thinned) else thinned).astype(np.float64)).max(initial=0))
+    if peak and not 1 / limits.MAGNITUDE < peak < limits.MAGNITUDE:
+        raise DataError(
+            f"the features reach {peak:.3g}, but must be finite and reach from {1 / limits.MAGNITUDE:g} to "
+            f"{limits.MAGNITUDE:g}; rescale them"
+        )
     if samples.codes.min() < 0:
         raise DataError("some rows have no label; leave them out")
     if samples.weights is not None:

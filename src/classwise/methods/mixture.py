@@ -7,6 +7,7 @@ import numpy as np
 
 from classwise.errors import OptionError
 from classwise.kernels.batch import Batch
+from classwise.labels import rows_by_class
 from classwise.methods.covariance import Shrinkage, choose_shrinkage, class_covariances, shrunk
 from classwise.methods.method import RESERVE_ROWS, Fit, Method, Summary
 from classwise.methods.moments import Moments
@@ -23,7 +24,7 @@ from classwise.methods.options import (
 )
 from classwise.methods.score_rule import ScoreRule
 from classwise.methods.tuning import brier_losses
-from classwise.samples import Samples, dense, rows_by_class
+from classwise.samples import Samples, dense
 from classwise.splits import capped, tuning_splits
 from classwise.threads import run_all, stop_if_abandoned
 

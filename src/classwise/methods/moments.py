@@ -13,7 +13,8 @@ from classwise.kernels import sums
 from classwise.kernels.batch import NATIVE_DTYPES
 from classwise.kernels.runtime import Strided
 from classwise.kernels.sparse import Sparse
-from classwise.samples import Matrix, Samples, is_sparse, rows_by_class
+from classwise.labels import rows_by_class
+from classwise.samples import Matrix, Samples, is_sparse
 from classwise.threads import slices, stream
 
 _TASK_ROWS = 2**15

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from classwise.errors import OptionError, listing
-from classwise.samples import Labels, Samples
+from classwise.labels import Labels
+from classwise.samples import Samples
 
 Parser = Callable[[Any], Any]
 PerClass = str | Mapping[Any, float] | list[float] | np.ndarray | None

@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from rasterio.windows import Window
 
-from classwise.errors import DataError, listing
+from classwise.errors import DataError, listing, warn
 from classwise.kernels.maps import number_patches
+from classwise.labels import Labels
 from classwise.outputs import PathLike
 from classwise.raster.features import burn, read_features, simple_parts, window_box
 from classwise.raster.grid import Grid
-from classwise.raster.source import Source, is_raster, open_raster
+from classwise.raster.legend import tagged_names
+from classwise.raster.radiometry import FILL_VALUES
+from classwise.raster.source import Overlay, is_raster, open_raster
 from classwise.reading import Reading
-from classwise.samples import Labels
 from classwise.threads import run_all
 
 
@@ -90,22 +92,15 @@ def _drawn(path: str, reading: Reading, grid: Grid) -> Areas:
 
 
 def _painted(path: str, grid: Grid) -> Areas:
+    source = Overlay(path, grid, "a label raster")
     with open_raster(path) as dataset:
-        own, dtype, unlabelled = Grid.of(dataset), dataset.dtypes[0], dataset.nodata
-        if dataset.count != 1:
-            raise DataError(
-                f"{path} has {dataset.count} bands, but a label raster has one; give it as the image instead"
-            )
-    if own.transform.is_identity or grid.transform.is_identity:
-        if (own.width, own.height) != (grid.width, grid.height):
-            raise DataError(f"{path} and the image differ in size, and without georeferencing they cannot be aligned")
-        own = grid
-    source = Source(path, own, grid)
+        names, rejected = tagged_names(dataset.tags())
 
     def labelled(window: Window) -> tuple[np.ndarray, np.ndarray]:
-        band, outside = source.band(window, dtype)
-        known = (band != (0 if unlabelled is None else unlabelled)) & ~np.isnan(band)
-        rows, columns = np.nonzero(known if outside is None else known & ~outside)
+        band, absent = source.read(window)
+        for unlabelled in (source.nodata or 0, rejected):
+            absent |= False if unlabelled is None else band == unlabelled
+        rows, columns = np.nonzero(~absent)
         return (rows + window.row_off) * grid.width + columns + window.col_off, band[rows, columns]
 
     try:
@@ -113,6 +108,15 @@ def _painted(path: str, grid: Grid) -> Areas:
     finally:
         source.close()
     labels = Labels.read(values, path)
+    if names:  # One of our own maps.
+        labels = Labels(
+            np.array([names.get(value, str(value)) for value in labels.classes.tolist()]), labels.codes
+        ).tidied(path)
+    elif len(values) and (commonest := labels.classes[labels.counts().argmax()]) in (0, 255, *FILL_VALUES):
+        warn(
+            f"{path}: the commonest label, {commonest}, is taken as a class; if it is the background, "
+            "declare it as the file's nodata"
+        )
     groups = np.empty(len(places), np.int64)
     number_patches(places, labels.codes, grid.width, groups)
     firsts = np.unique(groups, return_index=True)[1]

@@ -12,7 +12,7 @@ from rasterio.windows import Window
 from classwise.errors import DataError, note
 from classwise.names import is_generic
 from classwise.raster.grid import Grid
-from classwise.raster.source import MASK_BAND, Source, open_raster
+from classwise.raster.source import MASK_BAND, Source, files_of, open_raster
 
 _BAND_TOKEN = re.compile(r"(?i)(?:^|[_.-])(?:s[rt]_)?(b\d{1,2}a?(?:_vcid_\d)?)(?:_\d+m)?$")
 
@@ -38,7 +38,11 @@ def bands_of(path: str) -> tuple[list[Band], list[str]]:
     with open_raster(path) as dataset:
         if any(dtype.startswith("complex") for dtype in dataset.dtypes):
             raise DataError(f"{path} holds complex numbers; convert it to amplitude or intensity first")
-        grid, block, files = Grid.of(dataset), _block_shape(dataset), dataset.files
+        grid, block, files = (
+            Grid.of(dataset),
+            _block_shape(dataset),
+            files_of(path) if dataset.driver == "VRT" else dataset.files,
+        )
         colours, flags = dataset.colorinterp, dataset.mask_flag_enums[0]
         alphas = [
             at + 1

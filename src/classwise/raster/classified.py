@@ -2,7 +2,6 @@
 it.
 """
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,10 +11,11 @@ import numpy as np
 from rasterio.windows import Window
 
 from classwise import limits
-from classwise.errors import DataError
+from classwise.errors import DataError, warn
 from classwise.outputs import PathLike
-from classwise.raster.legend import REJECTED_NAME, Legend, class_colours
+from classwise.raster.legend import Legend, class_colours, tagged_names
 from classwise.raster.pipeline import Cover, measured
+from classwise.raster.radiometry import FILL_VALUES
 from classwise.raster.scene import Scene, open_scene
 from classwise.raster.source import open_raster
 from classwise.raster.survey import pixels_at
@@ -81,7 +81,7 @@ class Classified:
 def read_classified(path: PathLike, reading: Reading) -> Classified:
     scene = open_scene(path, reading)
     if len(scene.bands) != 1:
-        raise DataError(f"{path} has {len(scene.bands)} bands, but a map has one; pick it with --bands")
+        raise DataError(f"{path} has {len(scene.bands)} bands, but a map has one; give the map, not the image")
     windows, row_hectares = scene.grid.windows(512, 4096), scene.grid.row_hectares
 
     def census(window: Window) -> dict[int, tuple[int, float]]:
@@ -105,6 +105,8 @@ def read_classified(path: PathLike, reading: Reading) -> Classified:
         totals.update({value: hectares for value, (_, hectares) in own.items()})
     if not totals:
         raise DataError(f"every pixel of {path} is nodata or masked")
+    if fills := sorted(set(totals) & set(FILL_VALUES)):
+        warn(f"{path} holds {fills[0]}, which looks like undeclared nodata; if so, pass --nodata={fills[0]}")
     legend = _legend(str(path), set(totals), scene)
     order = [value for value, *_ in legend.entries()]
     by_window = np.array([[own.get(value, (0, 0))[0] for value in order] for own in found])
@@ -115,18 +117,12 @@ def read_classified(path: PathLike, reading: Reading) -> Classified:
 
 
 def _legend(path: str, present: set[int], scene: Scene) -> Legend:
-    """Names come from our tags, or else from GDAL's categories or an ENVI header."""
+    """Names come from our tags, or else from GDAL's sidecar or an ENVI header."""
     with open_raster(path) as dataset:
-        tagged = {int(key[6:]): name for key, name in dataset.tags().items() if re.fullmatch(r"CLASS_-?\d+", key)}
+        tagged, rejected = tagged_names(dataset.tags())
         listed = [name.strip() for name in dataset.tags(ns="ENVI").get("class_names", "").strip("{}").split(",")]
         palette = dataset.colormap(1) if dataset.colorinterp[0].name == "palette" else {}
-    if not tagged and Path(sidecar := f"{path}.aux.xml").is_file():
-        try:
-            listed = [category.text or "" for category in ElementTree.parse(sidecar).iter("Category")] or listed
-        except ElementTree.ParseError as error:
-            raise DataError(f"{sidecar} is damaged ({error}); delete it") from error
-    names = tagged or dict(enumerate(listed))
-    rejected = next((value for value, name in tagged.items() if name == REJECTED_NAME), None)
+    names = tagged or _sidecar_names(Path(f"{path}.aux.xml")) or dict(enumerate(listed))
     values = sorted((present | set(tagged)) - {rejected})
     labels = [names.get(value) or str(value) for value in values]
     labels = [
@@ -146,3 +142,17 @@ def _legend(path: str, present: set[int], scene: Scene) -> Legend:
         0 if nodata is None or np.isnan(nodata) else int(nodata),
         rejected,
     )
+
+
+def _sidecar_names(sidecar: Path) -> dict[int, str]:
+    """Its categories or, from its attribute table, the first column of text by the first of numbers."""
+    if not sidecar.is_file():
+        return {}
+    try:
+        root = ElementTree.parse(sidecar)
+        kinds = [field.findtext("Type") for field in root.iter("FieldDefn")]
+        rows = [[cell.text or "" for cell in row] for row in root.iter("Row")] if {"0", "2"} <= set(kinds) else []
+        categories = dict(enumerate(category.text or "" for category in root.iter("Category")))
+        return categories or {int(row[kinds.index("0")]): row[kinds.index("2")] for row in rows}
+    except (ElementTree.ParseError, ValueError, IndexError) as error:
+        raise DataError(f"{sidecar} is damaged ({error}); delete it") from error

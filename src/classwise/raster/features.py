@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from rasterio.crs import CRS
 
-from classwise.errors import DataError, listing, note, warn
+from classwise.errors import DataError, counted, listing, note, warn
 from classwise.names import chosen_column, guessed_label_column
 from classwise.outputs import PathLike
 from classwise.raster.grid import Grid, reprojected
@@ -29,7 +29,7 @@ class Features:
         return names[guessed_label_column(names, plausible, self.path)]
 
 
-def read_features(path: PathLike, layer: str | None, grid: Grid) -> Features:
+def read_features(path: PathLike, layer: str | None, grid: Grid, remedy: str = "name one with --layer") -> Features:
     import pyogrio
     import shapely
     from pyogrio.errors import DataLayerError, DataSourceError
@@ -42,7 +42,7 @@ def read_features(path: PathLike, layer: str | None, grid: Grid) -> Features:
     try:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # GDAL's remarks on what it repairs.
             layers = [name for name, kind in pyogrio.list_layers(path) if kind or options]
-            chosen = _layer(layers, layer, path)
+            chosen = _layer(layers, layer, path, remedy)
             about, ids, geometries, columns = pyogrio.raw.read(
                 path, layer=chosen, return_fids=True, force_2d=True, **options
             )
@@ -54,6 +54,10 @@ def read_features(path: PathLike, layer: str | None, grid: Grid) -> Features:
         raise DataError(f"{path} holds no shapes; draw polygons or points in it, or give another file")
     shapes = shapely.from_wkb(geometries, on_invalid="fix")
     crs = CRS.from_user_input(about["crs"]) if about["crs"] else None
+    if not crs and options and any(name.lower().startswith("lat") for name in about["fields"]):
+        crs = CRS.from_epsg(4326)
+    if missing := int(shapely.is_missing(shapes).sum()):
+        warn(f"{path}: {counted(missing, 'feature')} without a shape left out")
     if grid.crs and not crs:
         warn(f"{path} has no coordinate system, so it is taken to share the image's")
     try:
@@ -63,11 +67,11 @@ def read_features(path: PathLike, layer: str | None, grid: Grid) -> Features:
     return Features(str(path), ids, shapes, dict(zip(about["fields"], columns, strict=True)))
 
 
-def _layer(layers: list[str], wanted: str | None, path: PathLike) -> str:
+def _layer(layers: list[str], wanted: str | None, path: PathLike, remedy: str) -> str:
     if wanted is not None:
         return layers[chosen_column(layers, wanted, path, "--layer", "layer")]
     if len(layers) != 1:
-        raise DataError(f"{path} has {len(layers)} layers of shapes ({listing(layers)}); name one with --layer")
+        raise DataError(f"{path} has {len(layers)} layers of shapes ({listing(layers)}); {remedy}")
     return layers[0]
 
 
@@ -84,7 +88,10 @@ def _in_pixels(shapes: np.ndarray, crs: CRS | None, grid: Grid) -> np.ndarray:
         shapes[long] = shapely.segmentize(shapes[long], step) if shapely.is_valid(shapes[long]).all() else shapes[long]
 
     def move(points: np.ndarray) -> np.ndarray:
-        return np.column_stack(grid.pixels(*(reprojected(crs, grid.crs, *points.T) if moves else points.T)))
+        x, y = reprojected(crs, grid.crs, *points.T) if moves else points.T
+        if grid.crs and grid.crs.is_geographic and grid.width * grid.step < 180:  # It may cross the antimeridian.
+            x = x + 360 * np.round((grid.coordinates(grid.width / 2, grid.height / 2)[0] - x) / 360) * (abs(x) <= 360)
+        return np.column_stack(grid.pixels(x, y))
 
     return shapely.transform(shapes, move)
 

@@ -10,7 +10,7 @@ from affine import Affine
 from rasterio.crs import CRS
 from rasterio.windows import Window
 
-from classwise.errors import DataError
+from classwise.errors import DataError, warn
 
 _PIXEL_TOLERANCE = 1e-3
 _NOMINAL_AREA_TOLERANCE = 0.01  # UTM and national grids stay within it, and their users expect round hectares.
@@ -42,6 +42,16 @@ class Grid:
         except DataError:
             return True
         return not np.allclose(moved, (columns, rows), rtol=0, atol=0.01)
+
+    def placed_like(self, other: "Grid", both: str) -> "Grid":
+        """If either grid has no georeferencing, the two can only be the same pixels."""
+        if not (self.transform.is_identity or other.transform.is_identity):
+            return self
+        if (self.width, self.height) != (other.width, other.height):
+            raise DataError(
+                f"{both} differ in size, and without georeferencing they cannot be aligned; georeference both"
+            )
+        return other
 
     def shares_crs(self, other: "Grid") -> bool:
         return not self.needs_reprojection(other.crs, other.transform.c, other.transform.f)
@@ -102,6 +112,11 @@ class Grid:
             if nominal and abs(areas / nominal - 1).max() > _NOMINAL_AREA_TOLERANCE:
                 probed = np.unique(np.linspace(0, self.height - 1, 1024).round())
                 nominal, areas = None, self._hectares_at(probed)
+                if (error := abs(areas / areas.mean(axis=1, keepdims=True) - 1).max()) > _NOMINAL_AREA_TOLERANCE:
+                    warn(
+                        "pixel areas vary along the rows of this projection, "
+                        f"so hectares may be {error:.0%} off; use an equal-area one"
+                    )
         except DataError:  # Part of the grid is off the globe, as on equal-area world maps.
             return np.full(self.height, nominal) if nominal else None
         return (
@@ -145,13 +160,6 @@ def common_grid(grids: Sequence[Grid], sources: Sequence[str]) -> Grid:
         if grid == base:
             continue
         pair = f"{source} and {sources[finest]}"
-        if (grid.transform.is_identity or base.transform.is_identity) and (grid.width, grid.height) != (
-            base.width,
-            base.height,
-        ):
-            raise DataError(
-                f"{pair} differ in size, and without georeferencing they cannot be aligned; georeference both"
-            )
         if not base.shares_crs(grid) or not grid.is_parallel_to(base):
             raise DataError(
                 f"{pair} differ in coordinate system or rotation; reproject one onto the other, as with gdalwarp"

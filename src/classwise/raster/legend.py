@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from classwise.errors import DataError, OptionError, listing
-from classwise.samples import Labels
+from classwise.labels import Labels
 
 REJECTED_NAME = "(unclassified)"
 REJECTED_COLOUR = "#303030"
@@ -80,7 +80,8 @@ class Legend:
         return entries if self.rejected is None else [*entries, (self.rejected, REJECTED_NAME, REJECTED_COLOUR)]
 
     def tags(self) -> dict[str, str]:
-        return {f"CLASS_{value}": name for value, name, _ in self.entries()}
+        tags = {f"CLASS_{value}": name for value, name, _ in self.entries()}
+        return tags if self.rejected is None else tags | {"REJECTED": str(self.rejected)}
 
     def colour_table(self) -> dict[int, tuple[int, ...]] | None:
         if self.dtype not in ("uint8", "uint16"):
@@ -116,6 +117,13 @@ class Legend:
                 ElementTree.SubElement(row, "F").text = str(cell)
         ElementTree.indent(root)
         return ElementTree.tostring(root, encoding="unicode") + "\n"
+
+
+def tagged_names(tags: Mapping[str, str]) -> tuple[dict[int, str], int | None]:
+    """What `Legend.tags` wrote: each class's name by pixel value, and the value for rejected pixels."""
+    rejected = int(tags["REJECTED"]) if tags.get("REJECTED", "").isdecimal() else None
+    names = {int(key[6:]): name for key, name in tags.items() if re.fullmatch(r"CLASS_-?\d+", key)}
+    return {value: name for value, name in names.items() if value != rejected}, rejected
 
 
 def rgb(colour: str) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ from classwise.errors import OptionError
 from classwise.outputs import PathLike
 from classwise.raster.features import burn, read_features, simple_parts, window_box
 from classwise.raster.grid import Grid
-from classwise.raster.source import Source, is_raster, open_raster
+from classwise.raster.source import Overlay, is_raster
 from classwise.reading import Reading
 
 
@@ -29,29 +29,29 @@ def open_mask(reading: Reading, grid: Grid) -> Mask | None:
 
 
 class _RasterMask:
-    """Hides the listed values or, without a list, zeros; and always its own nodata and what it does not cover."""
+    """Hides what it does not cover, and the listed values or, without a list, its zeros and its nodata."""
 
     def __init__(self, path: PathLike, values: Sequence[float] | None, grid: Grid) -> None:
-        with open_raster(path) as dataset:
-            self.dtype, self.source = dataset.dtypes[0], Source(path, Grid.of(dataset), grid)
-            self.values = [*(values or [0]), *([] if dataset.nodata is None else [dataset.nodata])]
+        self.overlay = Overlay(path, grid, "a mask")
+        self.values = values or [0, self.overlay.nodata or 0]
 
     def hidden(self, window: Window) -> np.ndarray:
-        band, outside = self.source.band(window, self.dtype)
-        hidden = np.isnan(band) if outside is None else outside | np.isnan(band)
+        band, hidden = self.overlay.read(window)
         for value in self.values:
             hidden |= band == value
         return hidden
 
     def close(self) -> None:
-        self.source.close()
+        self.overlay.close()
 
 
 class _PolygonMask:
     def __init__(self, path: PathLike, grid: Grid) -> None:
         import shapely
 
-        self.tree: Any = shapely.STRtree(simple_parts(read_features(path, None, grid).shapes)[0])
+        self.tree: Any = shapely.STRtree(
+            simple_parts(read_features(path, None, grid, "export the one to use as the mask").shapes)[0]
+        )
 
     def hidden(self, window: Window) -> np.ndarray:
         import shapely

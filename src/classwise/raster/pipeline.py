@@ -151,12 +151,14 @@ def write_map(
     with (
         scene.opened(),
         serial_blas(),
-        Writer(scene.grid, shape[0], outputs.cog) as writer,
+        Writer(scene.grid, shape[0], outputs.cog, scene.bands[0].path) as writer,
         closing(distribute(job, windows, max(_TASK_BYTES // (shape[0] * shape[1] * (1 + share_bytes)), 1))) as results,
     ):
         classes = writer.map(outputs.output, legend, tags)
-        probabilities = outputs.probabilities and writer.shares(outputs.probabilities, list(map(str, model.classes)))
-        confidence = outputs.confidence and writer.shares(outputs.confidence, ["confidence"])
+        probabilities = outputs.probabilities and writer.shares(
+            outputs.probabilities, list(map(str, model.classes)), tags
+        )
+        confidence = outputs.confidence and writer.shares(outputs.confidence, ["confidence"], tags)
 
         def map_tiles() -> Iterator[tuple[Window, Any]]:
             for done, result in enumerate(results, 1):

@@ -9,7 +9,7 @@ from classwise.errors import listing, warn
 if TYPE_CHECKING:
     from classwise.raster.scene import Scene
 
-_FILL_VALUES = (-9999, -999, -99999, -32768, -32767, 65535)
+FILL_VALUES = (-9999, -999, -99999, -32768, -32767, 65535)
 _LANDSAT = (2.75e-5, -0.2)
 # (scale, offset): reflectance against counts, Sentinel-2's shift since baseline 04.00, and Landsat Collection 2.
 _KNOWN_CHANGES = [
@@ -28,7 +28,7 @@ def warn_of_odd_values(scene: "Scene", stored: np.ndarray) -> None:
     if not len(stored):
         return
     for extreme in {float(stored.min()), float(stored.max())}:
-        if extreme in _FILL_VALUES or abs(extreme) > 1e30:
+        if extreme in FILL_VALUES or abs(extreme) > 1e30:
             warn(
                 f"{scene.name} holds {extreme:.9g}, which looks like undeclared nodata; if so, "
                 f"pass --nodata={extreme:.9g}"

@@ -18,7 +18,7 @@ from classwise.raster.bands import Band, bands_of
 from classwise.raster.grid import Grid, common_grid
 from classwise.raster.mask import Mask, open_mask
 from classwise.raster.products import product_bands
-from classwise.raster.source import Source, bounded_cache
+from classwise.raster.source import Source, bounded_cache, files_of
 from classwise.reading import Reading
 
 _WINDOW_BYTES = 24 * 2**20
@@ -135,6 +135,8 @@ def open_scene(paths: Paths, reading: Reading, wanted: Sequence[str] | int | Non
     if wanted is not None:
         bands = [bands[at] for at in band_order([band.name for band in bands], wanted, name, reading.by_position)]
 
+    placed = next((band for band in bands if not band.grid.transform.is_identity), bands[0])
+    bands = [replace(band, grid=band.grid.placed_like(placed.grid, f"{band.path} and {placed.path}")) for band in bands]
     grids = {band.path: band.grid for band in bands}
     grid = common_grid(list(grids.values()), list(grids))
     if moved := [band.name for band in bands if band.grid.offset_in(grid) is None]:
@@ -142,7 +144,7 @@ def open_scene(paths: Paths, reading: Reading, wanted: Sequence[str] | int | Non
             f"{listing(moved)}: resampled by nearest neighbour to the finest grid, over the area that all bands cover "
             f"({grid.width:,} x {grid.height:,} pixels of {grid.step:.6g})"
         )
-    files = [*paths, *(file for _, part in found for file in part), *filter(None, [reading.mask])]
+    files = [*paths, *(file for _, part in found for file in part), *(files_of(reading.mask) if reading.mask else ())]
     return Scene(name, tuple(bands), grid, open_mask(reading, grid), tuple(map(str, files)))
 
 

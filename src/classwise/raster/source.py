@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import rasterio
+from rasterio.enums import MaskFlags
 from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
@@ -47,6 +48,19 @@ def is_raster(path: PathLike) -> bool:
             return dataset.driver != "XYZ"  # GDAL takes some tables of numbers for grids.
     except RasterioError:
         return False
+
+
+def files_of(path: PathLike) -> list[str]:
+    """Every file that a raster or a shapefile is made of, through any virtual rasters."""
+    found, pending = {str(path)}, [str(path)]
+    while pending:
+        if (file := Path(name := pending.pop())).suffix.lower() == ".shp":
+            found |= {str(file.with_suffix(suffix)) for suffix in (".shx", ".dbf", ".prj", ".cpg")}
+        elif (name == str(path) or file.suffix.lower() == ".vrt") and is_raster(name):
+            with open_raster(name) as dataset:
+                pending += set(dataset.files) - found
+                found |= set(dataset.files)
+    return sorted(found)
 
 
 def gdal_cause(error: BaseException) -> str:
@@ -98,11 +112,6 @@ class Source:
             place = f"rows {window.row_off} to {window.row_off + window.height - 1}"
             raise DataError(f"{self.path} is damaged in {place} ({gdal_cause(error)}); get a fresh copy") from error
 
-    def band(self, window: Window, dtype: Any) -> tuple[np.ndarray, np.ndarray | None]:
-        out = np.zeros((1, window.height, window.width), dtype)
-        outside = self.read([1], window, out)
-        return out[0], outside
-
     def _resample(self, dataset: Any, indexes: list[int], window: Window, out: np.ndarray) -> np.ndarray:
         centres = [np.arange(*span) + 0.5 for span in window.toranges()]
         rows = np.floor(self.own.pixels(*self.grid.coordinates(0.5, centres[0]))[1] + 1e-6).astype(np.intp)
@@ -123,9 +132,35 @@ class Source:
         with WarpedVRT(
             dataset, src_crs=crs, crs=target.crs or crs, nodata=math.nan, dtype="float64", tolerance=1e-9, **shape
         ) as view:
-            values = view.read(indexes)
+            values = view.read_masks([1]) if indexes == [MASK_BAND] else view.read(indexes)
         out[:] = np.nan_to_num(values)
         return np.isnan(values).any(axis=0)
+
+
+class Overlay:
+    """A one-band raster of labels or of a mask, read onto a scene's grid."""
+
+    def __init__(self, path: PathLike, grid: Grid, role: str) -> None:
+        with open_raster(path) as dataset:
+            own, self.dtype, self.nodata = Grid.of(dataset), dataset.dtypes[0], dataset.nodata
+            has_alpha = dataset.count == 2 and dataset.colorinterp[1].name == "alpha"
+            self._is_masked = has_alpha or dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
+            if dataset.count != 1 + has_alpha:
+                raise DataError(f"{path} has {dataset.count} bands, but {role} has one")
+        self._source = Source(path, own.placed_like(grid, f"{path} and the image"), grid)
+
+    def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """The values, and where the file has none: outside it, under its own mask, or NaN."""
+        values = np.zeros((1, window.height, window.width), self.dtype)
+        outside = self._source.read([1], window, values)
+        absent = np.isnan(values[0]) if outside is None else outside | np.isnan(values[0])
+        if self._is_masked:
+            self._source.read([MASK_BAND], window, valid := np.zeros(values.shape, np.uint8))
+            absent |= valid[0] == 0
+        return values[0], absent
+
+    def close(self) -> None:
+        self._source.close()
 
 
 def _on_worker(*arguments: Any) -> Source:

@@ -9,12 +9,14 @@ from rasterio.windows import Window
 from classwise import limits
 from classwise.errors import DataError, counted, listing, note, warn
 from classwise.kernels.batch import Batch
+from classwise.labels import rows_by_class
 from classwise.outputs import PathLike
 from classwise.raster.areas import Areas, read_areas
 from classwise.raster.radiometry import warn_of_odd_values
 from classwise.raster.scene import Scene
+from classwise.raster.source import files_of
 from classwise.reading import Reading
-from classwise.samples import Samples, rows_by_class
+from classwise.samples import Samples
 from classwise.threads import distribute
 
 _LARGE_PATCH = 10_000  # Pixels. Wall-to-wall labels form a few vast patches, which blocks must cut.
@@ -26,6 +28,11 @@ class Survey:
     areas: Areas
     samples: Samples
     usable: np.ndarray  # Which of the areas' pixels became samples.
+
+    @property
+    def places(self) -> np.ndarray:
+        """Each sample's position in the scene."""
+        return (self.areas.rows * self.scene.grid.width + self.areas.columns)[self.usable]
 
     def part_pixels(self, usable: bool = True) -> np.ndarray:
         return np.bincount(self.areas.groups[self.usable == usable], minlength=len(self.areas.parts.features))
@@ -59,6 +66,7 @@ class Survey:
 
 def survey(scene: Scene, labels: PathLike, reading: Reading) -> Survey:
     areas = read_areas(labels, reading, scene.grid)
+    scene = replace(scene, files=(*scene.files, *files_of(labels)))
     size = len(areas.rows) * len(scene.bands) * 8.0
     limits.require_memory(size, f"the {len(areas.rows):,} pixels under {labels}", "label fewer pixels, or add a --mask")
     stored, usable = pixels_at(scene, areas.rows, areas.columns)
@@ -107,7 +115,7 @@ def _explain(result: Survey) -> None:
         losses.append(f"{some(parts.outside)} outside the image")
     if empty.any():
         remedy = "; --all-touched takes every pixel that a shape touches" if areas.noun == "polygon" else ""
-        losses.append(f"{some(empty)} with no pixel centre of its own{remedy}")
+        losses.append(f"{some(empty)} with no pixel centre to itself{remedy}")
     if dropped:
         losses.append(f"{counted(dropped, 'pixel')} dropped as nodata or masked")
     if areas.conflicts:
@@ -117,6 +125,8 @@ def _explain(result: Survey) -> None:
         )
     if not len(result.samples):
         remedy = "check that both show the same place and declare the right coordinate system"
+        if result.scene.grid.transform.is_identity:
+            remedy = "the image has no map grid, so warp it to one first, as with gdalwarp"
         cause = "; ".join(losses) or "it has no label within the image"
         raise DataError(
             f"{areas.path} gives no usable pixel of {result.scene.name}: {cause}" + f"; {remedy}" * (not empty.any())

@@ -16,7 +16,7 @@ from classwise.errors import DataError
 from classwise.outputs import PathLike, whole_file
 from classwise.raster.grid import Grid
 from classwise.raster.legend import Legend
-from classwise.raster.source import gdal_cause
+from classwise.raster.source import gdal_cause, open_raster
 from classwise.threads import thread_count
 
 _SIDECARS = (".aux.xml", ".ovr", ".msk")
@@ -69,7 +69,7 @@ class Layer:
 class Writer(ExitStack):
     """Opens layers on a grid. Leaving the block without an error puts them all in place."""
 
-    def __init__(self, grid: Grid, window_rows: int, cloud_optimized: bool) -> None:
+    def __init__(self, grid: Grid, window_rows: int, cloud_optimized: bool, like: PathLike) -> None:
         super().__init__()
         self._cloud_optimized = cloud_optimized
         self._layers: list[Layer] = []
@@ -88,6 +88,9 @@ class Writer(ExitStack):
             "bigtiff": "if_safer",
             "num_threads": thread_count(),
         }
+        if grid.transform.is_identity:  # Control points or a sensor model may place it instead.
+            with open_raster(like) as dataset:
+                self._profile |= {"gcps": dataset.gcps[0] or None, "crs": dataset.gcps[1], "rpcs": dataset.rpcs}
 
     def map(self, path: PathLike, legend: Legend, tags: dict[str, str]) -> Layer:
         self.enter_context(whole_file(f"{path}.aux.xml")).write_text(legend.sidecar(), encoding="utf-8")
@@ -98,9 +101,10 @@ class Writer(ExitStack):
             layer.dataset.write_colormap(1, table)
         return layer
 
-    def shares(self, path: PathLike, names: list[str]) -> Layer:
+    def shares(self, path: PathLike, names: list[str], tags: dict[str, str]) -> Layer:
         layer = self._open(path, count=len(names), dtype="float32", nodata=np.nan)
         layer.dataset.descriptions = names
+        layer.dataset.update_tags(**tags)
         return layer
 
     def finish(self) -> None:

@@ -78,15 +78,16 @@ def _classify() -> None:
     from classwise.report.content import Report
     from classwise.report.latex import as_latex
     from classwise.report.tables import tables
-    from classwise.samples import Labels
 
     model = read_model(model_path)
     if flags and not isinstance(model.rule, Machines):
         raise OptionError(f"-raw writes the outputs of binary SVMs, but {model_path} holds a {model.method} model")
     samples = Tables(data, Reading(), model, needs_labels=False).whole()
-    truth, prediction = samples.labels or Labels.blank(len(samples)), model.classify(samples.X, probabilities=True)
+    truth, prediction = samples.labels_or_blanks, model.classify(samples.X, probabilities=True)
     scores = Scores.of("test set", model.classes, truth, prediction)
-    if scores.skipped:
+    if not scores.n:
+        warn(f"{data} has no labels, so only the predictions in {results}.pred and {results}.prob mean anything")
+    elif scores.skipped:
         warn(f"{data}: {counted(scores.skipped, 'row')} with a missing value or no label could not be scored")
     texts = {
         "": nafla.summary(scores),

@@ -14,7 +14,7 @@ from classwise.formats.tables.partitions import Partition
 from classwise.formats.tables.text import Text
 from classwise.formats.visionx import MAGIC
 from classwise.methods.model import Model
-from classwise.names import are_meaningful, positions_by_name
+from classwise.names import columns_by_name
 from classwise.outputs import PathLike
 from classwise.reading import Reading
 from classwise.samples import Samples
@@ -67,15 +67,16 @@ def _batches(
         if suffix in libsvm.SUFFIXES or (
             suffix not in _DELIMITED and not reading.separator and libsvm.looks_like_libsvm(text.lines)
         ):
+            _refuse_column_options(source.name, reading)
             if share:
                 source.select(*share)
             yield from libsvm.read_libsvm(text, reading, model)
             return
 
-    from classwise.formats.tables import columns, frames, npz
+    from classwise.formats.tables import arff, columns, frames, npz
 
     if text:
-        heading, parts = (frames.arff_frames if frames.looks_like_arff(text.lines) else frames.delimited_frames)(
+        heading, parts = (arff.arff_frames if arff.looks_like_arff(text.lines) else frames.delimited_frames)(
             text, reading
         )
     elif source.head.startswith(b"PAR1"):
@@ -102,14 +103,26 @@ def _batches(
 
 def _matched(samples: Samples, source: str, reading: Reading, model: Model | None, width: int) -> Samples:
     """For formats that hold a whole matrix: its columns in the model's order."""
-    wanted, names = model and model.feature_names, samples.feature_names
-    if wanted and names and not reading.by_position and (are_meaningful(wanted) or set(wanted) <= set(names)):
-        return replace(samples, X=samples.X[:, positions_by_name(wanted, names, source)], feature_names=wanted)
+    _refuse_column_options(source, reading)
+    if (
+        model
+        and samples.feature_names
+        and not reading.by_position
+        and (order := columns_by_name(model.feature_names, samples.feature_names, source))
+    ):
+        return replace(samples, X=samples.X[:, order], feature_names=model.feature_names)
     if samples.width != (expected := model.n_features if model else width):
         raise DataError(
             f"{source} has rows of {samples.width} features where {expected} are needed; supply the same ones"
         )
     return samples
+
+
+def _refuse_column_options(source: str, reading: Reading) -> None:
+    if reading.drop or reading.group:
+        raise OptionError(
+            f"--drop and --group need a format with columns, which {source} is not; convert it to Parquet first"
+        )
 
 
 def table_writer(path: PathLike) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from classwise.errors import DataError
-from classwise.formats.tables.layout import MISSING, Layout
+from classwise.formats.tables.layout import Layout
 
 BLOCK_BYTES = 2**23
 
@@ -14,20 +14,27 @@ BLOCK_BYTES = 2**23
 def read_frames(
     blocks: Iterable[bytes], layout: Layout, source: str, keep_text: set[int]
 ) -> Iterator[tuple[pl.DataFrame, "Locator"]]:
-    """Frames whose columns are named by position. A column is Float64 where all of a block's cells allow, else text."""
-    line, skip = 0, layout.first_line
+    """Frames whose columns are named by position. A column is Float64 where all of a block's cells allow, else text.
+
+    Empty lines are dropped, and so are rows of empty cells at the end. Such rows elsewhere are all null.
+    """
+    line, skip, tail = 0, layout.first_line, b""
     for block in blocks:
         if skip:
             *skipped, block = block.split(b"\n", skip)
             line, skip = line + len(skipped), skip - len(skipped)
-        locator = Locator(block, line, layout, source)
-        if block.strip():
-            yield _parse(block, layout, keep_text, locator), locator
+        block = tail + block
+        filled = len(block.rstrip(layout.separator.encode() + b" \t\r\n\x1a\0"))
+        end = block.index(b"\n", filled) + 1 if filled else 0
+        block, tail = block[:end], block[end:]
+        if block:
+            locator = Locator(block, line, layout, source)
+            yield _parse(_tidied(block, layout), layout, keep_text, locator), locator
         line += block.count(b"\n")
 
 
 class Locator:
-    """Finds the line that a fault is in. It is slow, and only runs once there is one."""
+    """Finds the line that a fault is in. It is slow, and only runs once there may be one."""
 
     def __init__(self, block: bytes, first_line: int, layout: Layout, source: str) -> None:
         self.block, self.first_line, self.layout, self.source = block, first_line, layout, source
@@ -42,7 +49,7 @@ class Locator:
                 raise DataError(f"{place} is not UTF-8 text; name the file's encoding with --encoding") from None
             if pending.count(self.layout.quote) % 2 == 0:
                 line, pending = pending, ""
-                if not line.startswith(self.layout.comment or "\n") and any(cells := self.layout.cells(line)):
+                if not self.layout.is_comment(line) and any(cells := self.layout.cells(line)):
                     yield place, cells
 
     def check_widths(self) -> None:
@@ -58,24 +65,32 @@ class Locator:
         return next((place for place, cells in self.rows() if cells[column : column + 1] == [cell]), self.source)
 
 
+def _tidied(block: bytes, layout: Layout) -> bytes:
+    """Without what Polars would misread: comments, runs of blanks, and blanks around a quoted cell."""
+    if b"#" in block:
+        block = re.sub(
+            rb"(?m)^#.*", lambda line: b"" if layout.is_comment(line[0].decode(errors="replace")) else line[0], block
+        )
+    if layout.separator == " ":
+        return re.sub(rb"(?m)^ | \r?$", b"", re.sub(rb"[ \t]{2,}|\t", b" ", block))
+    separator, quote = re.escape(layout.separator.encode()), layout.quote.encode()
+    if b" " + quote in block or quote + b" " in block:
+        quoted = b"(?:%b[^%b]*%b)+" % (quote, quote, quote)
+        return re.sub(rb"(?m)(?:^|(?<=%b)) *(%b) *" % (separator, quoted), rb"\1", block)
+    return block
+
+
 def _parse(block: bytes, layout: Layout, keep_text: set[int], locator: Locator) -> pl.DataFrame:
-    separator = layout.separator
-    if separator == " ":
-        block = re.sub(rb"(?m)^ | \r?$", b"", re.sub(rb"[ \t]{2,}|\t", b" ", block))
-    elif layout.quote.encode() in block:  # Polars takes a quote for one only at the very start of a cell.
-        block = re.sub(rb"(?<=%b) +(?=%b)" % (re.escape(separator.encode()), layout.quote.encode()), b"", block)
     width = len(layout.names)
 
     def parsed(numeric: list[bool]) -> pl.DataFrame:
         # One column more than the table has, to see rows that overflow; and a first row to fix that width.
-        schema = {str(at): pl.Float64 if wanted else pl.String for at, wanted in enumerate([*numeric, False])}
         return pl.read_csv(
-            separator.encode() * width + b"\n" + block.rstrip(b"\x1a\0\n") + b"\n",
+            layout.separator.encode() * width + b"\n" + block,
             has_header=False,
-            schema=schema,
-            separator=separator,
+            schema={str(at): pl.Float64 if wanted else pl.String for at, wanted in enumerate([*numeric, False])},
+            separator=layout.separator,
             quote_char=layout.quote,
-            comment_prefix=layout.comment,
             decimal_comma=layout.decimal == "," and any(numeric),
         )[1:]
 
@@ -92,10 +107,9 @@ def _parse(block: bytes, layout: Layout, keep_text: set[int], locator: Locator) 
             ) from error
     text = pl.col(pl.String).str.strip_chars()
     frame = frame.with_columns(pl.when(text != "").then(text))
-    if all(frame.null_count().row(0)):
-        frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+    if all(frame.null_count().row(0)) and len(solid := re.sub(rb"(?m)^[ \r]*\n", b"", block)) < len(block):
+        return _parse(solid, layout, keep_text, locator)
     last = max((at for at, name in enumerate(layout.names) if name), default=0)
     if frame[str(width)].count() or frame[str(last)].null_count():
         locator.check_widths()
-    text = pl.col(pl.String)
-    return frame.drop(str(width)).with_columns(pl.when(~text.is_in(MISSING)).then(text))
+    return frame.drop(str(width))

@@ -1,12 +1,10 @@
-"""The formats that have columns: delimited text, ARFF, workbooks and Parquet."""
+"""The formats that have columns: delimited text, workbooks and Parquet."""
 
 import csv
 import io
-import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -15,25 +13,27 @@ from classwise import limits
 from classwise.errors import DataError, note
 from classwise.formats.spreadsheet import from_spreadsheet
 from classwise.formats.streams import Input
-from classwise.formats.tables.columns import Heading, Locate, identifier_columns
+from classwise.formats.tables.cells import Heading, Locate
+from classwise.formats.tables.columns import identifier_columns
 from classwise.formats.tables.delimited import BLOCK_BYTES, read_frames
-from classwise.formats.tables.layout import Layout, find_layout, split
+from classwise.formats.tables.layout import Layout, find_layout
 from classwise.formats.tables.text import Text
 from classwise.names import chosen_column
 from classwise.reading import Reading
-from classwise.threads import slices
 
 Frames = tuple[Heading, Iterator[tuple[pl.DataFrame, Locate]]]
 
 
 def delimited_frames(text: Text, reading: Reading, at_top: bool = True) -> Frames:
     layout = find_layout(text.lines, reading, text.name)
-    return _frames(
+    return frames_of(
         text.blocks(BLOCK_BYTES, b'"'), layout if at_top else replace(layout, first_line=0), text.name, reading
     )
 
 
-def _frames(blocks: Iterable[bytes], layout: Layout, source: str, reading: Reading, label: int | None = None) -> Frames:
+def frames_of(
+    blocks: Iterable[bytes], layout: Layout, source: str, reading: Reading, label: int | None = None
+) -> Frames:
     heading = Heading(
         source, [from_spreadsheet(name) for name in layout.names], layout.named, layout.numeric, layout.decimal, label
     )
@@ -61,7 +61,7 @@ def workbook_frames(content: bytes, source: str, reading: Reading) -> Frames:
     out = io.StringIO()
     csv.writer(out, delimiter=";", lineterminator="\n").writerows([_cell(value) for value in row] for row in rows)
     layout = find_layout(out.getvalue().split("\n"), replace(reading, separator=";", decimal="."), source)
-    return _frames([out.getvalue().encode()], layout, source, reading)
+    return frames_of([out.getvalue().encode()], layout, source, reading)
 
 
 def _cell(value: Any) -> str:
@@ -95,59 +95,12 @@ def parquet_frames(source: Input, piece: int = 0, pieces: int = 1) -> Frames:
         stop = height * (piece + 1) // pieces
         for start in range(height * piece // pieces, stop, size):
             try:
-                yield table.slice(start, min(size, stop - start)).collect(), lambda *_: source.name
+                frame = table.slice(start, min(size, stop - start)).collect()
+                frame.columns = [str(at) for at in range(frame.width)]  # Polars would take some names for patterns.
+                yield frame, lambda *_: source.name
             except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
                 raise damaged(error) from error
 
     return Heading(
         source.name, schema.names(), True, [kind.is_numeric() or kind == pl.Boolean for kind in schema.dtypes()]
     ), batches()
-
-
-def looks_like_arff(lines: list[str]) -> bool:
-    first = next((line for line in map(str.strip, lines) if line and not line.startswith("%")), "")
-    return first.lower().startswith(("@relation", "@attribute"))
-
-
-def arff_frames(text: Text, reading: Reading) -> Frames:
-    """Weka's format. Its label is by custom the last attribute."""
-    blocks, header = text.blocks(BLOCK_BYTES), b""
-    while not (mark := re.search(rb"(?im)^\s*@data\b.*\n", header)):
-        if len(header) > limits.LINE_BYTES or not (block := next(blocks, b"")):
-            raise DataError(f"{text.name} has no @data line; check that the file is whole")
-        header += block
-    declared = header[: mark.end()].decode(errors="replace")
-    attributes = re.findall(r"""(?im)^\s*@attribute\s+('(?:\\.|[^'])*'|"[^"]*"|[^\s{]+)\s*(.*?)\s*$""", declared)
-    if not attributes:
-        raise DataError(f"{text.name} declares no @attribute; check that the file is whole")
-    quote = (
-        '"'
-        if '"' in "".join(kind for _, kind in attributes) and "'" not in "".join(kind for _, kind in attributes)
-        else "'"
-    )
-    choices = [split(kind[1 : kind.rfind("}")], ",", quote) if kind.startswith("{") else [] for _, kind in attributes]
-    numeric = [
-        all(value.isdigit() for value in values) if values else kind.lower().startswith(("numeric", "real", "integer"))
-        for (_, kind), values in zip(attributes, choices, strict=True)
-    ]
-    defaults = [f"{quote}{values[0]}{quote}".encode() if values else b"0" for values in choices]
-
-    def expanded(row: re.Match[bytes]) -> bytes:
-        cells = defaults.copy()
-        for index, value in re.findall(rb"""(\d+)\s+('[^']*'|"[^"]*"|[^\s,]+)""", row[1]):
-            if int(index) >= len(cells):
-                raise DataError(
-                    f"{text.name}: the row {row[0][:40].decode(errors='replace')} has an index past the last attribute"
-                )
-            cells[int(index)] = value
-        return b",".join(cells)
-
-    def dense_blocks() -> Iterator[bytes]:
-        for block in chain([header], blocks):
-            lines = block.splitlines(keepends=True) if b"{" in block[mark.end() * (block is header) :] else [block]
-            for span in slices(len(lines), max(BLOCK_BYTES // (2 * len(defaults)), len(attributes) + 1000)):
-                yield re.sub(rb"(?m)^[ \t]*\{([^}\n]*)\}", expanded, b"".join(lines[span]))
-
-    names = [name[1:-1].replace("\\'", "'") if name[0] in "'\"" else name for name, _ in attributes]
-    layout = Layout(",", names, True, numeric, declared.count("\n"), quote=quote, comment="%")
-    return _frames(dense_blocks(), layout, text.name, reading, len(names) - 1 if choices[-1] else None)

@@ -4,16 +4,19 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress, pairwise
+from typing import NamedTuple
 
 from classwise.errors import DataError, OptionError, counted, note
 from classwise.names import is_label_name
 from classwise.reading import Reading
 
 MISSING = ["", "NA", "N/A", "#N/A", "n/a", "na", "NaN", "nan", "NAN", "NULL", "null", "None", "?"]
+TRUTHS = {"TRUE": "1", "True": "1", "true": "1", "FALSE": "0", "False": "0", "false": "0"}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|[-+]?(?i:inf(inity)?)")
 _SEPARATORS = "\t;|, "  # Where several would do, the first: a comma may be a decimal mark, and a space part of a name.
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_LINES_JUDGED = 300
 
 
 @dataclass(frozen=True)
@@ -25,10 +28,13 @@ class Layout:
     first_line: int  # How many lines come before the data.
     decimal: str = "."
     quote: str = '"'
-    comment: str | None = None
 
     def cells(self, line: str) -> list[str]:
         return split(line, self.separator, self.quote)
+
+    def is_comment(self, line: str) -> bool:
+        """A line as wide as the table is a row, even if it starts as #N/A does."""
+        return line.startswith("#") and (self.separator == " " or len(self.cells(line)) != len(self.names))
 
 
 def split(line: str, separator: str, quote: str = '"') -> list[str]:
@@ -41,98 +47,84 @@ def split(line: str, separator: str, quote: str = '"') -> list[str]:
 
 
 def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
+    return cell in TRUTHS or _NUMBER.fullmatch(cell) is not None
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+    is_remark: bool  # It starts with "# ", as comments and NumPy's headers do.
+
+
+class _Body(NamedTuple):
+    """The later rows, which are surely data, and so show what data looks like."""
+
+    rows: list[list[str]]
+    numeric: list[bool]
+
+    @staticmethod
+    def of(rows: list[_Row]) -> "_Body":
+        plain = [row.cells for row in rows if not row.is_remark] or [rows[-1].cells]
+        later = plain[len(plain) // 2 :]
+        width = Counter(map(len, later)).most_common(1)[0][0]
+        later = [cells for cells in later if len(cells) == width]
+        columns = zip(*later, strict=True)
+        return _Body(
+            later, [2 * sum(map(is_number, cells)) >= sum(cell not in MISSING for cell in cells) for cells in columns]
+        )
+
+    @property
+    def width(self) -> int:
+        return len(self.numeric)
+
+    def is_data(self, row: _Row) -> bool:
+        """Mostly numbers where the later rows have them. A title fills too few cells."""
+        if row.is_remark or len(row.cells) < min(2, self.width):
+            return False
+        filled = [cell for cell, wanted in zip(row.cells, self.numeric, strict=False) if wanted and cell not in MISSING]
+        if not filled:
+            return (
+                len(row.cells) == self.width
+                and all(cell in MISSING[1:] for cell in compress(row.cells, self.numeric))
+                and any(self.numeric)
+            )
+        numbers = sum(map(is_number, filled))
+        return numbers == len(filled) or (2 * numbers >= len(filled) and 2 * sum(map(bool, row.cells)) >= self.width)
+
+    def could_be_header(self, row: _Row) -> bool:
+        if row.is_remark:
+            return len(row.cells) == self.width and any(map(is_label_name, row.cells))
+        used = sum(map(any, zip(*self.rows, strict=True)))
+        return len(row.cells) in (self.width, self.width - 1) and 2 * sum(map(bool, row.cells)) > used
 
 
 def find_layout(lines: list[str], reading: Reading, source: str) -> Layout:
     start = reading.skip_rows or 0
     numbered = [
         (at, line)
-        for at, line in enumerate(lines[: start + 300])
-        if at >= start and line.strip(_SEPARATORS + '"\x1a\0')
+        for at, line in enumerate(lines[start : start + _LINES_JUDGED], start)
+        if line.strip(_SEPARATORS + '"\x1a\0')
     ]
     if not numbered:
         raise DataError(f"{source} has no rows of data")
-    separator = _separator([line for _, line in numbered if not line.startswith("#")][-30:], reading.separator)
-    rows = [(at, split(line.removeprefix("#"), separator), line.startswith("#")) for at, line in numbered]
-    plain = [cells for _, cells, commented in rows if not commented] or [rows[-1][1]]
-    later = plain[len(plain) // 2 :]
-    width = Counter(map(len, later)).most_common(1)[0][0]
-    body = [cells for cells in later if len(cells) == width]
-    numeric = [
-        2 * sum(map(is_number, column)) >= sum(cell not in MISSING for cell in column)
-        for column in zip(*body, strict=True)
-    ]
-
-    def is_data(cells: list[str]) -> bool:
-        """Mostly numbers where the later rows have them. A title fills too few cells."""
-        filled = [cell for cell, wanted in zip(cells, numeric, strict=False) if wanted and cell not in MISSING]
-        numbers = sum(map(is_number, filled))
-        return (
-            numbers > 0
-            and 2 * numbers >= len(filled)
-            and (2 * sum(map(bool, cells)) >= width or numbers == len(filled))
-        )
-
-    first = next(
-        (
-            row
-            for row, (_, cells, commented) in enumerate(rows)
-            if not commented and is_data(cells) and len(cells) > min(1, width - 1)
-        ),
-        None,
-    )
-    if first is None or reading.skip_rows is not None:
-        first = int(first != 0)
-    # The header is the last full row before the data that follows a gap, a title or the top; units may come after it.
-    full = [
-        row
-        for row in range(first)
-        if len(rows[row][1]) in (width, width - 1)
-        and 2 * sum(map(bool, rows[row][1])) > min(width, sum(map(any, zip(*body, strict=True))))
-    ]
-    header = full[-1] if full else None
-    while (
-        header is not None
-        and header - 1 in full
-        and rows[header - 1][0] + 1 == rows[header][0]
-        and not rows[header - 1][2]
-    ):
-        header -= 1
-    if header is not None and rows[header][2] and (separator == " " or len(rows[header][1]) != width):
-        header = header if any(map(is_label_name, rows[header][1])) and len(rows[header][1]) == width else None
-    if (
-        header is None
-        and first < len(rows)
-        and (reading.header or (reading.header is None and _is_header(rows[first][1], numeric, body, source)))
-    ):
-        header = first
-    if reading.header is False:
-        header, first = None, 0 if reading.skip_rows is not None else first
-
-    if (skipped := first if header is None else header) and not all(commented for *_, commented in rows[:skipped]):
-        note(f"{source}: {counted(skipped, 'line')} above the table skipped")
-    if (first if header is None else header + 1) >= len(rows):
+    separator = _separator([line for _, line in numbered if not line.startswith("# ")], reading.separator)
+    rows = [_Row(at, split(line.removeprefix("# "), separator), line.startswith("# ")) for at, line in numbered]
+    body = _Body.of(rows)
+    header, first = _header_and_first_row(rows, body, reading, source)
+    if first >= len(rows):
         raise DataError(f"{source} has no rows of data")
-    names = [f"column_{at + 1}" for at in range(width)] if header is None else rows[header][1]
-    if len(names) == width - 1:  # R leaves its row names without a heading; other programs end each row in a separator.
-        names = [*names, ""] if not any(cells[-1] for cells in body) else ["", *names]
-    if len(names) != width:
-        raise DataError(
-            f"{source}, line {rows[header or 0][0] + 1}: "
-            f"the header has {len(names)} names for {width} columns; check --separator"
-        )
-    data_row = first if header is None else header + 1
-    cells = [cell for _, row, _ in rows[data_row:] for cell, wanted in zip(row, numeric, strict=False) if wanted]
-    comment = "#" if numeric[0] else None
+    if titles := sum(not row.is_remark for row in rows[: first if header is None else header]):
+        note(f"{source}: {counted(titles, 'line')} above the table skipped")
+    names = [f"column_{at + 1}" for at in range(body.width)] if header is None else _names(rows[header], body, source)
+    cells = [cell for row in rows[first:] for cell in compress(row.cells, body.numeric)]
+    decimal = reading.decimal or _decimal_mark(cells, separator, source)
     return Layout(
         separator,
         names,
         header is not None,
-        numeric,
-        rows[data_row][0],
-        reading.decimal or _decimal_mark(cells, separator, source),
-        comment=comment,
+        body.numeric,
+        rows[first].line if header is None else rows[header].line + 1,
+        decimal,
     )
 
 
@@ -141,7 +133,7 @@ def _separator(lines: list[str], given: str | None) -> str:
         if len(separator := _SEPARATOR_NAMES.get(given.lower(), given)) != 1 or not separator.isascii():
             raise OptionError(f"--separator takes one character, or tab or space, not {given!r}")
         return separator
-    # The median line is a row of data, whatever titles and stray lines surround it.
+    # The median of the later lines is a row of data, whatever titles and stray lines surround it.
     bare = sorted((re.sub(r'"[^"]*"', "x", line).strip(" ") for line in lines[len(lines) // 2 :] or [""]), key=len)
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
@@ -151,26 +143,61 @@ def _separator(lines: list[str], given: str | None) -> str:
         return ","
 
 
-def _is_header(cells: list[str], numeric: list[bool], body: list[list[str]], source: str) -> bool:
+def _header_and_first_row(rows: list[_Row], body: _Body, reading: Reading, source: str) -> tuple[int | None, int]:
+    first = next((at for at, row in enumerate(rows) if body.is_data(row)), 1)
+    if reading.skip_rows is not None:
+        first = min(first, int(reading.header is not False))
+    if reading.header is False:
+        return None, first
+    candidates = [at for at in range(first) if body.could_be_header(rows[at]) or reading.skip_rows is not None]
+    if candidates:
+        # Of adjacent full rows the first is the header. Units below it are then reported, and not taken for names.
+        header = candidates[-1]
+        while (
+            header - 1 in candidates
+            and rows[header - 1].line + 1 == rows[header].line
+            and not rows[header - 1].is_remark
+        ):
+            header -= 1
+        return header, header + 1
+    if first < len(rows) and (reading.header or _is_numeric_header(rows[first].cells, body, source)):
+        return first, first + 1
+    return None, first
+
+
+def _is_numeric_header(cells: list[str], body: _Body, source: str) -> bool:
     """Whether a first row of mostly numbers names the columns, as column numbers and wavelengths do."""
     if any(
-        is_label_name(cell) and all(row[at] != cell for row in body) for at, cell in enumerate(cells[: len(numeric)])
+        is_label_name(cell) and all(row[at] != cell for row in body.rows) for at, cell in enumerate(cells[: body.width])
     ):
         return True
-    numbers = [float(cell.replace(",", ".")) for cell in cells if is_number(cell)]
-    has_word = any(
-        wanted and not is_number(cell) and cell not in MISSING[1:] for cell, wanted in zip(cells, numeric, strict=False)
-    )
-    counts_up = numbers == list(range(int(numbers[0] == 1), len(numbers) + int(numbers[0] == 1))) if numbers else False
-    if len(numbers) < 3 or not (counts_up or (has_word and all(a < b for a, b in pairwise(numbers)))):
+    numbers = [float(cell.replace(",", ".")) for cell in cells if _NUMBER.fullmatch(cell)]
+    if len(numbers) < 3:
         return False
-    if len(numbers) < 5 and not has_word and all(cell.lstrip("-").isdigit() for row in body for cell in row):
+    has_word = any(not is_number(cell) and cell not in MISSING[1:] for cell in compress(cells, body.numeric))
+    counts_up = numbers[0] in (0, 1) and all(b == a + 1 for a, b in pairwise(numbers))
+    if not counts_up and not (has_word and all(a < b for a, b in pairwise(numbers))):
+        return False
+    all_whole = all(cell.lstrip("-").isdigit() for row in body.rows for cell in row)
+    if len(numbers) < 5 and not has_word and (all_whole or numbers[0] == 1):
         raise DataError(
             f"{source}: the first row ({', '.join(cells)}) could be data or column numbers; "
             "pass --header or --no-header"
         )
     note(f"{source}: the first row is taken as a header that numbers the columns; if it is data, pass --no-header")
     return True
+
+
+def _names(header: _Row, body: _Body, source: str) -> list[str]:
+    names = header.cells
+    if len(names) == body.width - 1:  # R leaves its row names without a heading; others end each row in a separator.
+        return ["", *names] if any(cells[-1] for cells in body.rows) else [*names, ""]
+    if len(names) != body.width:
+        raise DataError(
+            f"{source}, line {header.line + 1}: the header has {len(names)} names for {body.width} columns; "
+            "check --separator"
+        )
+    return names
 
 
 def _decimal_mark(cells: list[str], separator: str, source: str) -> str:

@@ -12,9 +12,10 @@ from classwise.formats.tables.text import Text
 from classwise.kernels.decimal import PADDING, powers_of_five
 from classwise.kernels.libsvm import Scan, count_marks, scan_lines
 from classwise.kernels.sparse import Sparse
+from classwise.labels import Labels
 from classwise.methods.model import Model
 from classwise.reading import Reading
-from classwise.samples import Labels, Matrix, Samples, is_sparse
+from classwise.samples import Matrix, Samples, is_sparse
 from classwise.threads import slices, stream
 
 SUFFIXES = (".libsvm", ".svm", ".svmlight")
@@ -143,7 +144,7 @@ def _parse_line(line: bytes) -> tuple[float, dict[int, float]]:
 
 def _number(text: str, complaint: str) -> float:
     try:
-        return float(text if text.isascii() and "_" not in text else "")
+        return float(text if text.isascii() and text.isprintable() and "_" not in text else "")
     except ValueError:
         raise ValueError(complaint) from None
 
@@ -151,7 +152,9 @@ def _number(text: str, complaint: str) -> float:
 def write_libsvm(samples: Samples, file: IO[bytes]) -> None:
     import polars as pl
 
-    labels = samples.labels or Labels.blank(len(samples))
+    labels = samples.labels_or_blanks
+    if samples.groups is not None:
+        warn("LIBSVM files have no place for groups, so validation on this one cannot keep them whole")
     labels = labels.numbered("LIBSVM")
     prefixes = pl.Series([*map(str, labels.classes), ""])
     for span in slices(len(samples), max(1, 2**20 * len(samples) // max(samples.X.size, 1))):

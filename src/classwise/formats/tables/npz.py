@@ -8,8 +8,9 @@ from typing import IO, Any
 import numpy as np
 
 from classwise.errors import DataError, listing
+from classwise.labels import Labels
 from classwise.reading import Reading
-from classwise.samples import Labels, Samples, is_sparse
+from classwise.samples import Samples, is_sparse
 
 
 def read_npz(content: bytes, source: str, reading: Reading) -> Samples:

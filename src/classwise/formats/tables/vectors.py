@@ -10,7 +10,8 @@ import numpy as np
 
 from classwise.errors import DataError, listing, warn
 from classwise.formats.visionx import PREAMBLE, Code, Element, preamble, read_elements, write_elements
-from classwise.samples import Labels, Samples, dense
+from classwise.labels import Labels
+from classwise.samples import Samples, dense
 
 SUFFIXES = (".vx", ".vf", ".vg")
 _RESULTS: dict[int, str] = {Code.INTEGERS: "classes", Code.DISTANCES: "distances", Code.IDS: "ids"}
@@ -106,7 +107,7 @@ def whole_numbers(values: np.ndarray, what: str) -> np.ndarray:
 def vector_elements(samples: Samples, arrays: Sequence[tuple[int, np.ndarray]]) -> Iterator[Element]:
     """For each row its id, class and description where it has them, then its row of each (code, array)."""
     ids = None if samples.ids is None else whole_numbers(samples.ids, "ids").tolist()
-    classes, codes = samples.labels or Labels.blank(len(samples))
+    classes, codes = samples.labels_or_blanks
     names = whole_numbers(classes, "classes").tolist()
     for row, code in enumerate(codes.tolist()):
         if ids:

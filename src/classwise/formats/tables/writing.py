@@ -6,10 +6,12 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
+from classwise.errors import warn
 from classwise.formats.spreadsheet import as_spreadsheet_text
+from classwise.labels import Labels
 from classwise.methods.knn.neighbors import Neighborhoods
 from classwise.names import is_label_name
-from classwise.samples import Labels, Samples, dense
+from classwise.samples import Samples, dense
 from classwise.threads import slices
 
 
@@ -73,9 +75,12 @@ def _frames(samples: Samples, for_spreadsheet: bool) -> Iterator[pl.DataFrame]:
 
 
 def _label_name(samples: Samples) -> str:
-    """The label column keeps its name only if it will be found again by it."""
-    keep = is_label_name(samples.label_name or "") or "class" in (samples.feature_names or ())
-    return (keep and samples.label_name) or "class"
+    """A name by which the label column will be found again."""
+    if rivals := [name for name in samples.feature_names or () if is_label_name(name)]:
+        name = samples.label_name or "true class"
+        warn(f"the feature {rivals[0]!r} is named like a label, so read this table with --field {name!r}")
+        return name
+    return samples.label_name if samples.label_name and is_label_name(samples.label_name) else "class"
 
 
 def write_delimited(samples: Samples, file: IO[bytes], suffix: str) -> None:

@@ -57,6 +57,8 @@ class KNN(Method):
         ids = np.empty(0, np.int64) if samples.ids is None else samples.ids
         ids = ids.astype(np.int64) if ids.dtype.kind in "iu" else ids.astype(str)[:, None].view(np.uint32)
         library = Library(1, values, columns, starts, np.ascontiguousarray(samples.codes), ids, *scaling)
+        if not library.is_bounded:
+            raise DataError(f"the training data has values beyond {limits.MAGNITUDE:g}; leave out or rescale them")
         if self.k != "auto":
             return Fit(replace(library, k=int(self.k)))
         best = _best_k(library, samples)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from classwise import limits
 from classwise.kernels.batch import NATIVE_DTYPES, Batch
 from classwise.kernels.neighbors.nearest import Nearest, offer_sparse, vote
 from classwise.kernels.posterior import NO_PROBABILITIES
@@ -153,6 +154,11 @@ class Library(Rule, kind="library"):
             else min(self._index.chunk_rows, rows_for(0, 16 * self.k))
         )
 
+    @property
+    def is_bounded(self) -> bool:
+        """Whether squared distances are safe from overflow."""
+        return all(abs(float(end(initial=0))) <= limits.MAGNITUDE for end in (self.values.min, self.values.max))
+
     def is_sound(self, features: int, classes: int) -> bool:
         count = len(self.codes)
         if self.takes_sparse:
@@ -170,6 +176,7 @@ class Library(Rule, kind="library"):
             )
             and all(has_shape(array, np.float64, features) for array in (self.centre, self.spread))
             and bool((self.spread > 0).all())
+            and self.is_bounded
         )
 
 

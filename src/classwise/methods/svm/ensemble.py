@@ -12,6 +12,7 @@ from classwise import limits
 from classwise.errors import DataError
 from classwise.kernels.margins import MACHINES
 from classwise.kernels.sparse import Sparse
+from classwise.labels import rows_by_class
 from classwise.methods.method import Fit, MomentMethod, Summary
 from classwise.methods.moments import Moments
 from classwise.methods.options import (
@@ -32,7 +33,7 @@ from classwise.methods.svm.ridge import Ridge, is_ample, left_out
 from classwise.methods.svm.rules import Machines, OneVersusRest, PairSupports, PairWeights
 from classwise.methods.svm.solver import DIRECT_FEATURES, NEWTON_STEPS, Solution, Solver
 from classwise.methods.tuning import brier_losses
-from classwise.samples import Matrix, Samples, dense, is_sparse, rows_by_class
+from classwise.samples import Matrix, Samples, dense, is_sparse
 from classwise.splits import capped_rows, shuffle_keys, tuning_splits
 from classwise.threads import run_all, slices
 

@@ -1,0 +1,115 @@
+"""From a table's columns to the arrays of samples."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from classwise.errors import DataError, counted, listing, warn
+from classwise.formats.spreadsheet import from_spreadsheet
+from classwise.formats.tables.layout import MISSING, TRUTHS
+from classwise.labels import Labels
+from classwise.samples import Samples
+
+Locate = Callable[[int, str], str]  # From a column and a cell's text to its place in the file.
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What a file says about its columns."""
+
+    source: str
+    names: Sequence[str]
+    named: bool  # If not, the names only number the columns.
+    numeric: Sequence[bool]
+    decimal: str = "."
+    label: int | None = None  # The format's own choice of label column.
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The position of the column with each role."""
+
+    heading: Heading
+    features: list[int]
+    label: int | None
+    id: int | None
+    group: int | None
+    description: int | None
+    keeps_blank_rows: bool  # Among rows to classify, one of empty cells is a row of missing values, and not a gap.
+    known_classes: Sequence[object] = ()
+
+    def samples(self, frame: pl.DataFrame, locate: Locate) -> Samples:
+        if not self.keeps_blank_rows and all(frame.null_count().row(0)):
+            frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+        names, series = self.heading.names, frame.get_columns()
+        if self.group is not None and (gaps := series[self.group].null_count()):
+            raise DataError(f"{self.heading.source}: {counted(gaps, 'row')} without a group; fill them in")
+        return Samples(
+            pl.DataFrame([self._numbers(series[at], at, locate) for at in self.features]).to_numpy(order="c"),
+            None
+            if self.label is None
+            else self._labels(series[self.label], f"{self.heading.source}, column {names[self.label]!r},"),
+            tuple(names[at] for at in self.features) if self.heading.named else None,
+            groups=None if self.group is None else _identifiers(series[self.group]),
+            ids=None if self.id is None else _identifiers(series[self.id]),
+            descriptions=None if self.description is None else _identifiers(series[self.description]).astype(str),
+            label_name=None if self.label is None else names[self.label],
+        )
+
+    def _numbers(self, column: pl.Series, at: int, locate: Locate) -> pl.Series:
+        if column.dtype != pl.String:
+            return column if column.dtype.is_integer() or column.dtype.is_float() else column.cast(pl.Float64)
+        numbers = as_numbers(column.replace(TRUTHS), self.heading.decimal)
+        if len(faults := column.filter(numbers.is_null() & ~column.is_in(MISSING))):
+            raise DataError(
+                f"{locate(at, faults[0])}: "
+                f"{faults[0][:40]!r} in the column {self.heading.names[at]!r} is not a number; "
+                "correct it, leave it empty if it is missing, or --drop the column"
+            )
+        return numbers
+
+    def _labels(self, column: pl.Series, source: str) -> Labels:
+        if column.dtype.is_numeric() and not column.null_count():
+            return Labels.read(column.to_numpy(), source)
+        column = column.cast(pl.String)
+        distinct = column.drop_nulls().unique(maintain_order=True)
+        codes = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+        written = distinct.filter(~distinct.is_in(MISSING))
+        if not as_numbers(written, self.heading.decimal).null_count():
+            is_whole = written.cast(pl.Int64, strict=False).null_count() == 0  # Exact beyond 2^53.
+            names = (
+                [name * (name not in MISSING) for name in distinct]
+                if is_whole
+                else as_numbers(distinct, self.heading.decimal)
+            )
+            return Labels(np.array(names), codes).tidied(source)
+        # Among words, None is one too, and so is NA among codes such as EU.
+        words = {
+            "None",
+            *self.known_classes,
+            *(["NA"] if all(re.fullmatch("[A-Z]{2}", name) for name in written) else []),
+        }
+        if blanks := [name for name in distinct if name in MISSING and name not in words]:
+            warn(f"{source} has {listing(map(repr, blanks))}, which is taken for no label; if it is a class, rename it")
+        return Labels(
+            np.array(["" if name in blanks else from_spreadsheet(name) for name in distinct], str), codes
+        ).tidied(source)
+
+
+def as_numbers(text: pl.Series, decimal: str) -> pl.Series:
+    """Null where a cell is not a number."""
+    return (text.str.replace_many([",", "."], [".", "?"]) if decimal == "," else text).cast(pl.Float64, strict=False)
+
+
+def _identifiers(column: pl.Series) -> np.ndarray:
+    """Integers where that loses nothing, else text."""
+    text = column.cast(pl.String).fill_null("").str.strip_suffix(".0" if column.dtype.is_float() else "")
+    whole = text.cast(pl.Int64, strict=False)
+    return (
+        whole.to_numpy()
+        if whole.cast(pl.String).equals(text)
+        else np.array([from_spreadsheet(name) for name in text], str)
+    )
