@@ -73,13 +73,18 @@ def _cells(method, shape, X, y, rows, truth):
     def probabilities(model):
         return getattr(model, "predict_proba", None) or model.decision_function
 
+    # NearestCentroid's probabilities follow another rule than its labels.
+    most_probable = None if method == "euclidean" else partial(np.argmax, axis=1)
     # A library is indexed at its first search, so fitting alone would flatter k-NN.
     if method == "knn":
         yield cell("fit and predict", lambda model: model.fit(X, y).predict(rows), np.asarray)
+    elif method == "forest" and shape != "tiny":  # scikit-learn trains both, and slowly, so only the tiny fit is timed.
+        for model in (ours, *peers.values()):
+            model.fit(X[:15_000], y[:15_000])
     else:
         yield cell("fit", lambda model: model.fit(X, y), None, None if method == "forest" else 2)
     yield cell("predict", lambda model: model.predict(rows), np.asarray)
-    yield cell("probabilities", lambda model: probabilities(model)(rows), partial(np.argmax, axis=1))
+    yield cell("probabilities", lambda model: probabilities(model)(rows), most_probable)
     if shape == "usual":
         yield cell("200 single rows", lambda model: [model.predict(rows[at : at + 1]) for at in range(200)], None)
 

@@ -61,6 +61,7 @@ TABLES = {
     "usps": ("usps_gpml/usps_gpml_tr.txt.xz", "usps_gpml/usps_gpml_te.txt.xz"),
     "satimage": ("satimage/satimage.train.xz", "satimage/satimage.test.xz"),
     "letter": ("letter/letter.scale", "letter/letter.scale.t"),
+    "dna": ("dna/dna.scale", "dna/dna.scale.t"),
     "mnist": ("mnist/mnist.xz", "mnist/mnist.t.xz"),
     "sector": ("sector/sector.scale.bz2", "sector/sector.t.scale.bz2"),
     "r8": ("reuters_r8/r8.train.xz", "reuters_r8/r8.test.xz"),

@@ -125,3 +125,12 @@ def test_compare_skips_what_cannot_suit(tmp_path):
 def test_a_forest_copes_with_a_stray_value_and_with_tiny_units(unit, stray):
     X, y = blobs(600, spread=4)
     assert cw.ForestClassifier(20).fit(np.vstack([X * unit, [stray] * 5]), [*y, 0]).score(X * unit, y) > 0.95
+
+
+def test_stumps_take_sparse_rows_as_dense_ones_and_see_gaps_in_unused_features():
+    X, y = blobs(400, 30)
+    X[abs(X) < 1], X[:, 7] = 0, 0
+    model = cw.BoostedStumpsClassifier(rounds=5).fit(X, y).model_
+    X[3, 7] = np.nan
+    ours, plain = model.classify(sparse.csr_matrix(X), True), model.classify(X, True)
+    assert ours.codes[3] < 0 and np.array_equal(ours.probabilities, plain.probabilities, equal_nan=True)

@@ -125,3 +125,11 @@ def test_says_if_it_did_not_converge(monkeypatch):
     monkeypatch.setattr(solver, "NEWTON_STEPS", 1)
     with pytest.warns(cw.ClasswiseWarning, match="did not converge"):
         cw.SVMClassifier().fit(*blobs())
+
+
+def test_loosely_solved_steps_do_not_stall_on_word_counts():
+    random, y = np.random.default_rng(0), np.arange(8000) % 6
+    topical = random.random((8000, 60)) < 0.3
+    columns = (random.zipf(1.2, topical.shape) + topical * 997 * (y[:, None] + 1)) % 20_000
+    X = sparse.csr_matrix((np.ones(columns.size), (np.repeat(np.arange(8000), 60), columns.ravel())))
+    assert cw.SVMClassifier().fit(X[:4000], y[:4000]).model_.notes == ()

@@ -4,6 +4,7 @@ Work is cut into pieces whose size never depends on the thread count, so neither
 A pool lives for one call only, which makes it safe to fork and to call from several threads.
 """
 
+import math
 import os
 import threading
 from collections import deque
@@ -18,6 +19,8 @@ from classwise.errors import OptionError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_THREAD_OPERATIONS = 500_000
 
 _requested: ContextVar[int | None] = ContextVar("threads", default=None)
 _runner: ContextVar[Any] = ContextVar("runner", default=None)
@@ -44,9 +47,15 @@ def thread_count() -> int:
     return max(1, cores + 1 + requested)
 
 
-def stream(function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 2) -> Iterator[Result]:
-    """Yield function(item) in order, with at most `ahead` results a thread waiting. Nested calls run serially."""
-    threads = 1 if isinstance(items, Sized) and len(items) < 2 else thread_count()
+def stream(
+    function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 2, operations: float = math.inf
+) -> Iterator[Result]:
+    """Yield function(item) in order, with at most `ahead` results a thread waiting.
+
+    Nested calls run serially. So do items of few `operations` each, for which threads would only queue for the GIL.
+    """
+    is_small = operations < _THREAD_OPERATIONS or (isinstance(items, Sized) and len(items) < 2)
+    threads = 1 if is_small else thread_count()
     if threads == 1:
         for item in items:
             stop_if_abandoned()
@@ -73,8 +82,8 @@ def stream(function: Callable[[Item], Result], items: Iterable[Item], ahead: int
         pool.shutdown(cancel_futures=True)
 
 
-def run_all(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    return list(stream(function, items, ahead=64))
+def run_all(function: Callable[[Item], Result], items: Iterable[Item], operations: float = math.inf) -> list[Result]:
+    return list(stream(function, items, 64, operations))
 
 
 @contextmanager

@@ -62,6 +62,12 @@ class Sparse(NamedTuple):
         _densify(self, out)
         return out
 
+    def selected(self, places: np.ndarray, width: int) -> np.ndarray:
+        """Dense rows with column j at places[j]. The last place is for unwanted columns, and shows only their gaps."""
+        out = np.zeros((len(self.starts) - 1, width))
+        _select(self, places, out)
+        return out
+
 
 @kernel
 def _add_product(rows: Sparse, table: np.ndarray, out: np.ndarray) -> None:
@@ -78,6 +84,14 @@ def _densify(rows: Sparse, out: np.ndarray) -> None:
     for i in range(len(out)):
         for at in range(rows.starts[i], rows.starts[i + 1]):
             out[i, rows.columns[at]] = rows.values[at]
+
+
+@kernel
+def _select(rows: Sparse, places: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        for at in range(rows.starts[i], rows.starts[i + 1]):
+            place = places[rows.columns[at]]
+            out[i, place] += rows.values[at] * (place < out.shape[1] - 1)
 
 
 @kernel

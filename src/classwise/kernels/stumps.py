@@ -3,10 +3,9 @@
 Arrays by class are (groups, rows, GROUP), and `slopes` (groups, rows, 2 * GROUP) holds gradients and then curvatures.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
+from classwise.kernels.binning import Binned
 from classwise.kernels.posterior import exp_single
 from classwise.kernels.runtime import helper, kernel
 from classwise.kernels.runtime.simd import Vector, bits, fill, load, lowest, maximum, store, total, where
@@ -17,16 +16,6 @@ HISTOGRAM_BINS = 4096  # For as many features as fill this, a block of rows is r
 _PAIR = 2 * GROUP
 _BLOCK_ROWS = 4096
 _LANE_NUMBERS = np.arange(GROUP, dtype=np.float32)
-
-
-class Binned(NamedTuple):
-    """Each feature's rows and bins, leaving out those in its commonest bin, which follows by subtraction."""
-
-    starts: np.ndarray
-    rows: np.ndarray
-    bins: np.ndarray
-    commonest: np.ndarray
-    firsts: np.ndarray  # Feature j has firsts[j + 1] - firsts[j] bins.
 
 
 @helper

@@ -125,7 +125,7 @@ class _Growth:
             while len(self.mixtures[k].shares) < counts[k]:
                 self.mixtures[k] = self._fitted(k, _split(self.mixtures[k], counts[k]))
 
-        run_all(grow, range(len(counts)))
+        run_all(grow, range(len(counts)), 10 * self.X.size * self.X.shape[1] / len(counts))
         return self.mixtures
 
     def _fitted(self, k: int, mixture: _Components) -> _Components:

@@ -47,7 +47,8 @@ class Moments:
             scatter[np.ix_(varying, varying)] = row_scatter(matrix, task[1], weights, mean, varying)
             return weight, mean, scatter, peaks
 
-        for (k, _), part in zip(tasks, stream(summarise, tasks), strict=True):
+        operations = samples.X.size * (4 + full * samples.width) / max(len(tasks), 1)
+        for (k, _), part in zip(tasks, stream(summarise, tasks, operations=operations), strict=True):
             merged._absorb(k, *part)
         if not (np.isfinite(merged.means).all() and np.isfinite(merged.squares).all()):
             raise DataError("the training data holds NaN, infinity or values too large to square; leave those rows out")

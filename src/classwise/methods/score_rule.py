@@ -55,7 +55,11 @@ class ScoreRule(Rule, kind="scores"):
             form, weights, log_determinants = DIAGONAL, covariances**-0.5, np.log(covariances).sum(axis=1)
         else:
             together = max(1, 2**14 // covariances[0].size)
-            parts = run_all(lambda span: _whiteners(covariances[span]), slices(len(covariances), together))
+            parts = run_all(
+                lambda span: _whiteners(covariances[span]),
+                slices(len(covariances), together),
+                together * means.shape[1] ** 3,
+            )
             form, (weights, log_determinants) = FULL, map(np.concatenate, zip(*parts, strict=True))
         variances = covariances if form == DIAGONAL else np.einsum("kii->ki", covariances)
         spread = np.sqrt(variances.mean(axis=0) + means.var(axis=0))
@@ -159,9 +163,14 @@ class ScoreRule(Rule, kind="scores"):
     def takes_sparse(self) -> bool:
         return self.form != FULL
 
+    @property
+    def operations(self) -> int:
+        """For each row. Very wide rows are nearly always sparse."""
+        return self.weights.size if self.form == FULL else min(self.weights.size, 2048 * len(self.offsets))
+
     @cached_property
     def chunk_rows(self) -> int:
-        return rows_for(self.weights.size, 8 * len(self.offsets))
+        return rows_for(self.operations, 8 * len(self.offsets))
 
     @property
     def rejects(self) -> bool:

@@ -1,6 +1,7 @@
 """Gradient-boosted decision stumps. Their sum is one look-up table a feature, however many rounds there were."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import ClassVar
 
@@ -8,10 +9,12 @@ import numpy as np
 
 from classwise.kernels import stumps
 from classwise.kernels.batch import Batch
+from classwise.kernels.binning import Binned, bin_features
 from classwise.kernels.posterior import score_blocks, softmax
 from classwise.kernels.runtime.simd import DOUBLE_LANES, aligned, blocks
+from classwise.kernels.sparse import Sparse
 from classwise.kernels.steps import CLASS_LANES, Steps, sum_tables
-from classwise.kernels.stumps import GROUP, Binned
+from classwise.kernels.stumps import GROUP
 from classwise.methods.boosting import boost, rounds_option
 from classwise.methods.method import Fit, Method
 from classwise.methods.model import Rule, has_shape, rows_for
@@ -19,7 +22,6 @@ from classwise.methods.options import PerClass, class_weight_option, number, opt
 from classwise.samples import Matrix, Samples, is_sparse
 from classwise.threads import Team, run_all, slices, thread_count
 
-_BINS = 128
 _LARGEST_STEP = 2.0  # Of a leaf. Newton's step for a rare class can be thousands, and would wreck the others.
 _SLOPE_ROWS = 4096
 
@@ -53,7 +55,11 @@ class StepTables(Rule, kind="step-tables"):
     table: np.ndarray  # (steps, classes), padded to a multiple of CLASS_LANES
     offsets: np.ndarray
 
-    def decide(self, rows: Batch, codes: np.ndarray, probabilities: np.ndarray) -> None:
+    def decide(self, rows: Batch | Sparse, codes: np.ndarray, probabilities: np.ndarray) -> None:
+        if isinstance(rows, Sparse):
+            places, narrow = self._narrowed
+            narrow.decide(Batch.of(rows.selected(places, len(narrow.firsts) - 1)), codes, probabilities)
+            return
         classes = len(self.offsets)
         scores = score_blocks(len(codes), classes)
         scratch = (
@@ -63,9 +69,24 @@ class StepTables(Rule, kind="step-tables"):
         sum_tables(rows, Steps(self.thresholds, self.firsts), self.table, *scratch, scores)
         softmax(scores, self.offsets, np.arange(classes + 1), np.inf, blocks(classes), codes, probabilities)
 
+    @cached_property
+    def _narrowed(self) -> tuple[np.ndarray, "StepTables"]:
+        """The same rule on only the features that it splits and a last, idle one; and each feature's place there."""
+        sizes = np.diff(self.firsts)
+        used = sizes > 1
+        steps = np.append(np.flatnonzero(np.repeat(used, sizes)), len(self.thresholds) - 1)
+        firsts = np.cumsum([0, *sizes[used], 1])
+        places = np.where(used, used.cumsum() - 1, used.sum())
+        return places, StepTables(self.thresholds[steps], firsts, self.table[steps], self.offsets)
+
+    @property
+    def takes_sparse(self) -> bool:
+        return True
+
     @property
     def chunk_rows(self) -> int:
-        return rows_for(len(self.firsts) * (100 + 4 * len(self.offsets)), 8 * len(self.offsets))
+        used = len(self._narrowed[1].firsts)
+        return rows_for(used * (100 + 4 * len(self.offsets)) + len(self.firsts), 8 * (used + len(self.offsets)))
 
     def is_sound(self, features: int, classes: int) -> bool:
         return (
@@ -95,35 +116,31 @@ def _tabulated(rounds: np.ndarray, start: np.ndarray, binned: Binned, edges: np.
 
 
 def _binned(X: Matrix) -> tuple[Binned, np.ndarray]:
-    """The features in up to _BINS bins of about equal counts, and each bin's upper edge."""
-    count, columns = X.shape[0], X.tocsc() if is_sparse(X) else None
-    everyone = np.arange(count, dtype=np.uint32)
+    """The features in up to BINS bins of about equal counts, and each bin's upper edge."""
+    count, by_feature = X.shape[0], Sparse.of(X.T.tocsr()) if is_sparse(X) else None
 
-    def one(j: int) -> tuple[np.ndarray, np.ndarray, int, np.ndarray]:
-        if columns is None:
-            rows, values = everyone, X[:, j].astype(np.float64)
+    def part(span: slice) -> tuple[np.ndarray, ...]:
+        width = span.stop - span.start
+        if by_feature:
+            features = by_feature.rows(span)
         else:
-            span = slice(columns.indptr[j], columns.indptr[j + 1])
-            rows, values = columns.indices[span].astype(np.uint32), columns.data[span].astype(np.float64)
-        rows, values = rows[values != 0], values[values != 0]
-        distinct, counts = np.unique(np.append(values, [0.0] * (len(values) < count)), return_counts=True)
-        cuts = np.arange(len(distinct) - 1)
-        if len(distinct) > _BINS:
-            cuts = np.searchsorted(counts.cumsum(), np.linspace(0, counts.sum(), _BINS - 2)[1:-1])
-            cuts = np.union1d(cuts, np.flatnonzero(distinct == 0) + [[-1], [0]])
-            cuts = cuts[(cuts >= 0) & (cuts < len(distinct) - 1)]
-        # Just off the middle, so that a value midway between two others falls the same way in any units.
-        edges = np.append(distinct[cuts] + 0.499 * (distinct[cuts + 1] - distinct[cuts]), np.inf)
-        bins = np.searchsorted(edges, values).astype(np.uint8)
-        commonest = int(np.searchsorted(edges, 0) if len(values) < count else np.bincount(bins).argmax())
-        return rows[bins != commonest], bins[bins != commonest], commonest, edges
+            values, rows = X[:, span].T.astype(np.float64, "C").ravel(), np.arange(count, dtype=np.uint32)
+            features = Sparse(values, np.tile(rows, width), np.arange(width + 1, dtype=np.uint64) * np.uint64(count))
+        ordered, size = features.values.copy(), len(features.values)
+        for start, stop in pairwise(features.starts.tolist()):
+            if stop > start + 1:
+                ordered[start:stop].sort()
+        entries = np.zeros(width + 1, np.uint64), np.empty(size, np.uint32), np.empty(size, np.uint8)
+        out, edges = Binned(*entries, np.empty(width, np.int64), np.zeros(width + 1, np.int64)), np.empty(size + width)
+        bin_features(features, ordered, count, np.empty((2, count + 1)), out, edges)
+        kept = slice(out.starts[-1])
+        sizes = np.diff(out.starts), np.diff(out.firsts)
+        return out.rows[kept], out.bins[kept], out.commonest, edges[: out.firsts[-1]].copy(), *sizes
 
-    parts = run_all(lambda span: [one(j) for j in range(span.start, span.stop)], slices(X.shape[1], 2**16 // count + 1))
-    rows, bins, commonest, edges = zip(*(feature for part in parts for feature in part), strict=True)
-    starts, firsts = (np.cumsum([0, *map(len, pieces)]) for pieces in (rows, edges))
-    return Binned(
-        starts.astype(np.uint64), np.concatenate(rows), np.concatenate(bins), np.array(commonest), firsts
-    ), np.concatenate(edges)
+    parts = run_all(part, slices(X.shape[1], 2**16 * X.shape[1] // max(X.size, 1) + 1))
+    rows, bins, commonest, edges, entries, steps = map(np.concatenate, zip(*parts, strict=True))
+    starts, firsts = (np.append(0, sizes.astype(np.int64).cumsum()) for sizes in (entries, steps))
+    return Binned(starts.astype(np.uint64), rows, bins, commonest, firsts), edges
 
 
 class _Booster:

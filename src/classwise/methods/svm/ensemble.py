@@ -121,7 +121,7 @@ class SVM(MomentMethod):
         factors = class_weights(self.class_weight, summary.classes, moments.counts)
         weights, means = moments.counts * factors, (moments.means - scaling.centre) / scaling.spread
         units = np.outer(scaling.spread, scaling.spread)
-        scatters = run_all(lambda k: moments.scatters[k] * factors[k] / units, range(len(weights)))
+        scatters = run_all(lambda k: moments.scatters[k] * factors[k] / units, range(len(weights)), units.size)
         X = Scaling(0 * scaling.centre, scaling.spread).applied(reserve.X)
         centre = scaling.centre / scaling.spread
         own = np.ones(len(reserve)) if reserve.weights is None else reserve.weights
@@ -222,6 +222,11 @@ def _compact(X: Matrix, scaling: Scaling) -> Matrix:
     return sparse.csr_matrix((values, columns.view(np.int32), starts.astype(np.int64)), X.shape)
 
 
+def _pair_operations(X: Matrix, classes: int) -> float:
+    """Roughly the work of one Newton step on the rows of two classes."""
+    return 2 * X.size / classes * min(X.shape[1], 100)
+
+
 def _one_versus_rest(samples: Samples, costs: np.ndarray, sizes: np.ndarray, solve: Any, scorer: Any) -> Machines:
     codes, count, everyone = samples.codes, len(sizes), np.arange(len(samples))
     limits.require_memory(24.0 * count * samples.width, f"the weights of {count:,} machines", "use fewer features")
@@ -233,7 +238,7 @@ def _one_versus_rest(samples: Samples, costs: np.ndarray, sizes: np.ndarray, sol
         solution = solve(_Task(k, None, everyone, np.where(codes == k, 1.0, -1.0)))
         planes[k], outputs[:, k] = solution.w, (solution.outputs[kept], solution.held_out[kept])
 
-    run_all(train, range(count))
+    run_all(train, range(count), _pair_operations(samples.X, 2))
     weights = costs[kept] * (np.bincount(codes, costs) / np.bincount(codes[kept], costs[kept]))[codes[kept]]
     slope = softmax_slope(outputs[0].T, outputs[1].T, codes[kept], weights, sizes)
     planes *= -2 * slope
@@ -269,7 +274,7 @@ def _one_versus_one(
         if as_supports:
             shares[rows, np.where(positive, second, first)] = solution.shares
 
-    run_all(train, range(len(pairs)))
+    run_all(train, range(len(pairs)), _pair_operations(X, count))
     if not as_supports:
         return PairWeights(sigmoids[0], sigmoids[1], scorer(planes))
     order = np.concatenate(members)

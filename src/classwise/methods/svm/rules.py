@@ -93,7 +93,7 @@ class PairWeights(_Pairwise, kind="pair-weights"):
 
     @property
     def chunk_rows(self) -> int:
-        return rows_for(self.scorer.weights.size + 100 * len(self.slopes), 32 * len(self.slopes))
+        return rows_for(self.scorer.operations + 100 * len(self.slopes), 32 * len(self.slopes))
 
     def is_sound(self, features: int, classes: int) -> bool:
         return (

@@ -27,6 +27,7 @@ DIRECT_FEATURES = 2048
 NEWTON_STEPS = 100
 GRADIENT_STEPS = 1000
 ITERATIVE_TOLERANCE = 1e-2  # In units of the margin.
+_STALLED = 0.1  # The share of a Newton step that the line search takes.
 _DIRECT_SPARSE_ROWS = 256
 _PROBED_ROWS = 64
 _DESCENT_VISITS = (2, 6)  # For each round, as a multiple of the rows.
@@ -96,11 +97,12 @@ class Solver:
                 margins.descend(problem, near, visits * len(rows), ITERATIVE_TOLERANCE / 2, shares, w)
                 outputs = self.outputs(rows, w)
 
+        tolerance = ITERATIVE_TOLERANCE
         for _ in range(NEWTON_STEPS):
             stop_if_abandoned()
             inside = signs * outputs < 1
             active = np.flatnonzero(inside)
-            step = self._least_squares(problem.take(active), shares[active], scatter)
+            step = self._least_squares(problem.take(active), shares[active], scatter, tolerance)
             reached = self.outputs(rows, step.w)
             shares = np.zeros(len(rows))
             shares[active] = step.shares
@@ -112,6 +114,8 @@ class Solver:
             direction, changes = step.w - w, reached - outputs
             t = margins.line_search(problem, outputs, changes, w @ direction, direction @ direction)
             w, outputs = w + t * direction, outputs + t * changes
+            if t < _STALLED:  # A step solved too loosely need not lead downhill.
+                tolerance = max(tolerance / 4, 1e-8)
 
         leverages = step.leverages()
         if (
@@ -126,7 +130,9 @@ class Solver:
             bool(settled and step.error <= ITERATIVE_TOLERANCE),
         )
 
-    def _least_squares(self, problem: Problem, start: np.ndarray, scatter: "_RunningScatter") -> _Step:
+    def _least_squares(
+        self, problem: Problem, start: np.ndarray, scatter: "_RunningScatter", tolerance: float
+    ) -> _Step:
         count = len(problem.rows)
         if not count:
             return _Step(np.zeros(self.width + 1), start, lambda: 0.0)
@@ -134,7 +140,7 @@ class Solver:
             return self._by_features(problem, scatter) if count > 0.7 * self.width else self._by_rows(problem)
         if count <= (_DIRECT_SPARSE_ROWS if self.sparse else DIRECT_FEATURES):
             return self._by_rows(problem)
-        return self._iteratively(problem, start)
+        return self._iteratively(problem, start, tolerance)
 
     def _by_features(self, problem: Problem, scatter: "_RunningScatter") -> _Step:
         rows = problem.rows
@@ -176,11 +182,11 @@ class Solver:
         """Whose leverages to work out. For the hinge they give only an estimate anyway, so a sample's mean will do."""
         return np.sort(np.argsort(shuffle_keys(rows))[: _PROBED_ROWS if self.hinge else None])
 
-    def _iteratively(self, problem: Problem, shares: np.ndarray) -> _Step:
+    def _iteratively(self, problem: Problem, shares: np.ndarray, tolerance: float) -> _Step:
         w = self._combined(problem, shares)
         residual = problem.signs - self.outputs(problem.rows, w) - problem.ridges * shares
         work = np.zeros((2, len(shares)))
-        error = margins.conjugate_gradients(problem, GRADIENT_STEPS, ITERATIVE_TOLERANCE, shares, residual, work, w)
+        error = margins.conjugate_gradients(problem, GRADIENT_STEPS, tolerance, shares, residual, work, w)
         return _Step(
             self._combined(problem, shares), shares, lambda: self._estimated_leverages(problem), max(error, 1e-300)
         )
