@@ -208,7 +208,7 @@ def test_22_a_band_constant_within_a_class():
 
 @pytest.mark.parametrize("thin", [[[5, 5], [6, 6]], [[5, 5]]])
 def test_23_a_thin_class_is_kept(thin):
-    with pytest.warns(cw.ClasswiseWarning, match=f"class 1, 2, 3 has only 4, 4, {len(thin)} samples"):
+    with pytest.warns(cw.ClasswiseWarning, match="classes 1, 2, 3 have at most 4 samples"):
         estimator = cw.GaussianClassifier().fit([*T_X, *thin], [*T_Y, *[3] * len(thin)])
     assert estimator.predict([[1, 1], [11, 11], *thin]).tolist() == [1, 2, *[3] * len(thin)]
 

@@ -105,7 +105,7 @@ def test_rejection_threshold_is_chi_square():
 
 def test_thin_hyperspectral_classes_are_shrunk_and_kept():
     X, y = blobs(1080, 150, 4, spread=7)
-    with pytest.warns(cw.ClasswiseWarning, match=r"class 0, 1, 2, 3 has only \d+, .* samples.*shrunk"):
+    with pytest.warns(cw.ClasswiseWarning, match=r"classes 0, 1, 2, 3 have at most \d+ samples.*shrunk"):
         estimator = cw.GaussianClassifier().fit(X[:80], y[:80])
     assert estimator.score(X[80:], y[80:]) > 0.97
 

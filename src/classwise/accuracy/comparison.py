@@ -1,6 +1,5 @@
 """Several methods on the same samples and the same folds."""
 
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ import numpy as np
 from classwise.accuracy.measures import Scores
 from classwise.accuracy.validation import Validation
 from classwise.errors import DataError
+from classwise.kernels.runtime.loader import working_clock
 from classwise.methods.method import Method
 from classwise.methods.model import Model
 from classwise.samples import Samples
@@ -67,14 +67,14 @@ def compare_methods(
     )
     for method in methods:
         try:
-            with suppress(DataError):  # A small rehearsal keeps loading and compiling out of the times.
+            with suppress(DataError):  # A small rehearsal keeps imports out of the times.
                 few = capped(samples, max(200 // len(samples.classes), 3))
                 method.train(few).classify(scored.X[:300])
-            start = time.perf_counter()
+            start = working_clock()
             model = method.train(samples)
-            fitted = time.perf_counter()
+            fitted = working_clock()
             codes = model.classify(scored.X).codes
-            predicted = time.perf_counter()
+            predicted = working_clock()
             trials.append(
                 Trial(
                     model,

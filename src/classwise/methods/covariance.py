@@ -95,7 +95,7 @@ def _faults(summary: Summary, covariances: np.ndarray, shared: bool) -> list[str
             thin.append((name, round(count)))
 
     def owner(names: list[object]) -> str:
-        return "the training data" if shared else f"class {listing(names, 6)}"
+        return "the training data" if shared else f"{'class' if len(names) == 1 else 'classes'} {listing(names, 6)}"
 
     faults = [
         f"{summary.reserve().feature_name(at)} {how} in {owner(names)}"
@@ -103,7 +103,8 @@ def _faults(summary: Summary, covariances: np.ndarray, shared: bool) -> list[str
     ]
     if thin:
         names, sizes = map(list, zip(*thin, strict=True))
-        faults.append(f"{owner(names)} has only {listing(sizes, 6)} samples, where {needed:,} are ample")
+        have = f"has only {sizes[0]:,}" if len(names) == 1 else f"have at most {max(sizes):,}"
+        faults.append(f"{owner(names)} {have} samples, where {needed:,} are ample")
     return faults
 
 

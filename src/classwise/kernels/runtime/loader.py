@@ -10,6 +10,7 @@ import hashlib
 import os
 import struct
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, update_wrapper
@@ -34,6 +35,7 @@ _BOUNDS_CHECKED = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
 _OBJECT_HEADER = object.__basicsize__
 _helpers: list[Callable[..., Any]] = []
 _lock = threading.Lock()
+_loading_seconds: list[float] = []
 
 
 class Strided(NamedTuple):
@@ -66,8 +68,15 @@ class kernel:
         if signature not in self._entries:
             with _lock:
                 if signature not in self._entries:
+                    start = time.perf_counter()
                     self._entries[signature] = _link(_object_code(self._function, signature))
+                    _loading_seconds.append(time.perf_counter() - start)
         return self._entries[signature](struct.pack(f"{len(words)}q", *words))
+
+
+def working_clock() -> float:
+    """A clock, in seconds, that stands still while kernels are compiled or loaded."""
+    return time.perf_counter() - sum(_loading_seconds)
 
 
 def _flatten(value: Any, words: list[int], layout: str = "C") -> Any:

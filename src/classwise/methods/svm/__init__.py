@@ -1,5 +1,5 @@
 """Ensembles of linear SVMs."""
 
-from classwise.methods.svm.ensemble import SVM
+from classwise.methods.svm.method import SVM
 
 __all__ = ["SVM"]
