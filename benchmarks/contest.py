@@ -86,10 +86,10 @@ def _once(entrant):
 
 
 def best_time(entrant, repeats, least=1):
-    """The best of `repeats` runs, stopping after `least` once they have taken two seconds."""
+    """The best of `least` runs, and of more, up to `repeats`, while they have taken under two seconds."""
     time.sleep(0.05)  # Lets the last entrant's threads stop spinning.
     runs = []
-    while len(runs) < repeats and (len(runs) < least or sum(run.seconds for run in runs) < 2):
+    while len(runs) < least or (len(runs) < repeats and sum(run.seconds for run in runs) < 2):
         runs.append(_once(entrant))
     return min(runs, key=lambda run: run.seconds)
 

@@ -51,6 +51,8 @@ def _gaussian_contest(name, X, y, pixels, target):
         "Spectral Python": lambda: np.concatenate([theirs.classify_image(tile[:, None]) for tile in tiles]),
         "scikit-learn": lambda: np.concatenate([qda.predict(tile) for tile in tiles]),
     }
+    if X.shape[1] == 1:
+        del peers["Spectral Python"]  # It fails on a single band.
     return Contest(name, lambda: model.predict(pixels), peers, target, same_labels())
 
 
