@@ -212,3 +212,13 @@ def test_longitudes_wrap_to_the_image(tmp_path):
     image = write_raster(tmp_path / "i.tif", crs="EPSG:4326", transform=Affine(1, 0, 178, 0, -1, 4))
     (tmp_path / "p.csv").write_text("lon,lat,class\n178.5,3.5,a\n-179.5,3.5,b\n")
     assert cw.read_samples(image, tmp_path / "p.csv").X.tolist() == [[0, 0], [10, 10]]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"), [('"Feature"', '"feature"', "only 1 can be read"), ("500020.0", "Infinity", "infinite")]
+)
+def test_a_mistyped_geojson_feature_is_not_lost_silently(grid, tmp_path, old, new, words):
+    path = write_shapes(tmp_path / "a.geojson")
+    path.write_text(path.read_text().replace(old, new, 1))
+    with pytest.raises(cw.DataError, match=words):
+        cw.read_samples(grid, path)

@@ -1,6 +1,8 @@
 """Vector files: their shapes, in the pixel coordinates of a grid, and their attribute columns."""
 
+import json
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -52,7 +54,15 @@ def read_features(path: PathLike, layer: str | None, grid: Grid, remedy: str = "
         raise DataError(f"{path} is neither a vector file nor a raster that GDAL can open ({error})") from error
     if geometries is None or not len(ids):
         raise DataError(f"{path} holds no shapes; draw polygons or points in it, or give another file")
+    if (listed := _geojson_count(path)) > len(ids):
+        raise DataError(
+            f"{path} lists {listed:,} features, but only {len(ids):,} can be read; "
+            'check that each has "type": "Feature", spelt just so'
+        )
     shapes = shapely.from_wkb(geometries, on_invalid="fix")
+    points, owners = shapely.get_coordinates(shapes, return_index=True)
+    if len(endless := owners[np.isinf(points).any(axis=1)]):
+        raise DataError(f"{path}: feature {ids[endless[0]]} has an infinite coordinate; redraw or remove it")
     crs = CRS.from_user_input(about["crs"]) if about["crs"] else None
     if not crs and options and any(name.lower().startswith("lat") for name in about["fields"]):
         crs = CRS.from_epsg(4326)
@@ -65,6 +75,14 @@ def read_features(path: PathLike, layer: str | None, grid: Grid, remedy: str = "
     except DataError as error:
         raise DataError(f"{path}: {error}; assign the right one, as with ogr2ogr -a_srs") from error
     return Features(str(path), ids, shapes, dict(zip(about["fields"], columns, strict=True)))
+
+
+def _geojson_count(path: PathLike) -> int:
+    """How many features a GeoJSON file lists, or else 0. GDAL skips a mistyped one without a word."""
+    if Path(path).suffix.lower() in (".geojson", ".json"):
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            return len(json.loads(Path(path).read_bytes())["features"])
+    return 0
 
 
 def _layer(layers: list[str], wanted: str | None, path: PathLike, remedy: str) -> str:
