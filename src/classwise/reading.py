@@ -38,6 +38,12 @@ class Reading:
     @staticmethod
     def split(options: dict[str, Any]) -> tuple["Reading", dict[str, Any]]:
         """The options that concern reading, and the rest."""
-        own = {item.name for item in fields(Reading)}
-        rest = {name: value for name, value in options.items() if name not in own}
-        return Reading(**{name: value for name, value in options.items() if name in own}), rest
+        own, rest = split_by_fields(Reading, options)
+        return Reading(**own), rest
+
+
+def split_by_fields(kind: type, options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options that are fields of a dataclass, and the rest."""
+    names = {item.name for item in fields(kind)}
+    own = {name: value for name, value in options.items() if name in names}
+    return own, {name: value for name, value in options.items() if name not in names}

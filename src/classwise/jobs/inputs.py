@@ -39,12 +39,14 @@ def read_table(path: Paths, *, model: Any = None, **options: Any) -> Samples:
 
 def is_image(data: Paths) -> bool:
     path = as_paths(data)[0]
-    if not path.lower().endswith((".tif", ".tiff", ".jp2")) and is_surely_table(path):
+    if path.lower().endswith((".tif", ".tiff", ".jp2")):
+        return True
+    if is_surely_table(path):
         return False
     from classwise.raster.products import is_product
     from classwise.raster.source import is_raster
 
-    return path.lower().endswith((".tif", ".tiff", ".jp2")) or is_product(path) or is_raster(path)
+    return is_product(path) or is_raster(path)
 
 
 def read_labelled(data: Paths, labels: PathLike | None, reading: Reading, model: Model | None = None) -> Labelled:

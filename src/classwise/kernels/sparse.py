@@ -28,6 +28,12 @@ class Sparse(NamedTuple):
         starts = np.searchsorted(rows, np.arange(len(matrix) + 1))
         return Sparse(matrix[rows, columns].astype(np.float64), columns.astype(np.uint32), starts.astype(np.uint64))
 
+    def to_scipy(self, width: int) -> Any:
+        from scipy import sparse
+
+        arrays = self.values, self.columns.view(np.int32), self.starts.view(np.int64)
+        return sparse.csr_matrix(arrays, (len(self.starts) - 1, width))
+
     def rows(self, span: slice) -> "Sparse":
         """A span of rows, sharing this one's memory."""
         first, last = self.starts[span.start], self.starts[span.stop]

@@ -71,7 +71,7 @@ def read_features(path: PathLike, layer: str | None, grid: Grid, remedy: str = "
     if grid.crs and not crs:
         warn(f"{path} has no coordinate system, so it is taken to share the image's")
     try:
-        shapes = _in_pixels(shapes, crs, grid)
+        shapes = _in_pixels(shapes, points[:1], crs, grid)
     except DataError as error:
         raise DataError(f"{path}: {error}; assign the right one, as with ogr2ogr -a_srs") from error
     return Features(str(path), ids, shapes, dict(zip(about["fields"], columns, strict=True)))
@@ -93,10 +93,9 @@ def _layer(layers: list[str], wanted: str | None, path: PathLike, remedy: str) -
     return layers[0]
 
 
-def _in_pixels(shapes: np.ndarray, crs: CRS | None, grid: Grid) -> np.ndarray:
+def _in_pixels(shapes: np.ndarray, corner: np.ndarray, crs: CRS | None, grid: Grid) -> np.ndarray:
     import shapely
 
-    corner = shapely.get_coordinates(shapes)[:1]
     moves = len(corner) > 0 and grid.needs_reprojection(crs, *corner[0])
     if moves and crs:
         note(f"shapes are reprojected from {crs.to_string()[:40]} to the image's coordinate system")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from classwise.raster.radiometry import warn_of_drift, warn_of_odd_values
 from classwise.raster.scene import Scene
 from classwise.raster.smoothing import GREATEST_SIZE, smoothed, with_margins
 from classwise.raster.writer import Writer
+from classwise.reading import split_by_fields
 from classwise.threads import distribute, serial_blas, stream
 
 Progress = Callable[[int, int], None]
@@ -39,9 +40,8 @@ class MapOutputs:
     @staticmethod
     def split(output: PathLike, options: dict[str, Any]) -> tuple["MapOutputs", dict[str, Any]]:
         """The options that concern the outputs, and the rest."""
-        own = {item.name for item in fields(MapOutputs)}
-        rest = {name: value for name, value in options.items() if name not in own}
-        return MapOutputs(output, **{name: value for name, value in options.items() if name in own}), rest
+        own, rest = split_by_fields(MapOutputs, options)
+        return MapOutputs(output, **own), rest
 
     def __post_init__(self) -> None:
         if self.majority is not None and not (3 <= self.majority <= GREATEST_SIZE and self.majority % 2):

@@ -105,7 +105,7 @@ class Library(Rule, kind="library"):
             transposed, norms = self._postings
             products = queries.times_sparse(transposed, len(norms))
             offer_sparse(
-                Sparse(self.values, self.columns, self.starts),
+                self._sparse,
                 norms,
                 queries,
                 products,
@@ -121,13 +121,13 @@ class Library(Rule, kind="library"):
             ]
         return nearest
 
+    @property
+    def _sparse(self) -> Sparse:
+        return Sparse(self.values, self.columns, self.starts)
+
     @cached_property
     def _matrix(self) -> Any:
-        from scipy import sparse
-
-        return sparse.csr_matrix(
-            (self.values, self.columns.view(np.int32), self.starts.view(np.int64)), (len(self.codes), len(self.spread))
-        )
+        return self._sparse.to_scipy(len(self.spread))
 
     @cached_property
     def _postings(self) -> tuple[Sparse, np.ndarray]:
@@ -162,7 +162,7 @@ class Library(Rule, kind="library"):
     def is_sound(self, features: int, classes: int) -> bool:
         count = len(self.codes)
         if self.takes_sparse:
-            stored = Sparse(self.values, self.columns, self.starts).is_sound(count, features)
+            stored = self._sparse.is_sound(count, features)
         else:
             stored = self.values.dtype in NATIVE_DTYPES and self.values.shape == (count, features)
         return (

@@ -199,7 +199,4 @@ def _compact(X: Matrix, scaling: Scaling) -> Matrix:
     """Mostly zero rows as sparse ones, on which every pass is shorter."""
     if is_sparse(X) or X.shape[1] < 100 or scaling.centre.any() or np.mean(X[:: len(X) // 200 + 1] != 0) > 0.3:
         return X
-    from scipy import sparse
-
-    values, columns, starts = Sparse.of_dense(X)
-    return sparse.csr_matrix((values, columns.view(np.int32), starts.astype(np.int64)), X.shape)
+    return Sparse.of_dense(X).to_scipy(X.shape[1])

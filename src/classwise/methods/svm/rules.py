@@ -114,9 +114,13 @@ class PairSupports(_Pairwise, kind="pair-supports"):
     shares: np.ndarray  # (rows, classes): a row's part in the machine of its own class against each other.
     intercepts: np.ndarray
 
+    @property
+    def _supports(self) -> Sparse:
+        return Sparse(self.values, self.columns, self.starts)
+
     def _products(self, rows: Batch | Sparse) -> tuple[np.ndarray, np.ndarray]:
         rows = rows if isinstance(rows, Sparse) else Sparse.of_dense(rows.decoded())
-        inner = rows.times_sparse(Sparse(self.values, self.columns, self.starts), len(self.shares))
+        inner = rows.times_sparse(self._supports, len(self.shares))
         return to_blocks(self._by_pair(inner)), self.intercepts
 
     def _by_pair(self, inner: np.ndarray) -> np.ndarray:
@@ -126,9 +130,7 @@ class PairSupports(_Pairwise, kind="pair-supports"):
         return parts[:, first, second] + parts[:, second, first]
 
     def hyperplanes(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._by_pair(
-            Sparse(self.values, self.columns, self.starts).densified(len(self.shares))
-        ).T, self.intercepts
+        return self._by_pair(self._supports.densified(len(self.shares))).T, self.intercepts
 
     @property
     def chunk_rows(self) -> int:
@@ -140,7 +142,7 @@ class PairSupports(_Pairwise, kind="pair-supports"):
             and has_shape(self.intercepts, np.float64, len(self.slopes))
             and has_shape(self.firsts, np.int64, classes + 1)
             and has_shape(self.shares, np.float64, self.firsts[-1], classes)
-            and Sparse(self.values, self.columns, self.starts).is_sound(features, len(self.shares))
+            and self._supports.is_sound(features, len(self.shares))
         )
 
 
