@@ -10,7 +10,7 @@ import rasterio
 import classwise as cw
 from benchmarks.contest import Contest
 from benchmarks.inputs import POLYGONS, WORK, blobs, made, scene
-from classwise.threads import distribute
+from classwise.core.threads import distribute
 
 LARGE = 22_136  # Ten times the pixels of the standard scene.
 MEMORY_CAP = 600 * 2**20

@@ -12,8 +12,8 @@ from classwise.accuracy.areas import Design, allocation, estimate, sample_size
 from classwise.accuracy.audit import jeffries_matusita
 from classwise.accuracy.measures import Scores
 from classwise.kernels.batch import REJECTED
-from classwise.labels import Labels
 from classwise.methods.model import Prediction
+from classwise.samples.labels import Labels
 from tests.support import EAST, NORTH, box, point, read_raster, run_json, write_raster, write_shapes
 
 

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 import classwise as cw
 from classwise.accuracy.validation import cross_validate
 from classwise.methods.registry import method_named
-from classwise.splits import assign_folds, fold_rows
+from classwise.samples.splits import assign_folds, fold_rows
 from tests.support import SCENES, blobs, box, needs_shared, read_raster, run, run_json, write_raster, write_shapes
 
 LANDSAT = SCENES / "landsat5_amazon"

@@ -91,8 +91,8 @@ def test_a_streamed_table_gives_the_results_of_the_whole(tables, small_batches, 
 
 
 def test_other_methods_say_when_the_rows_will_not_fit(tables, monkeypatch):
-    monkeypatch.setattr("classwise.limits.memory_bytes", lambda: 10**6)
-    monkeypatch.setattr("classwise.limits._ALWAYS_FITS", 0)
+    monkeypatch.setattr("classwise.core.limits.memory_bytes", lambda: 10**6)
+    monkeypatch.setattr("classwise.core.limits._ALWAYS_FITS", 0)
     with pytest.raises(cw.DataError, match="--max-per-class"):
         cw.train(tables[0] / "t.csv", method="forest")
 

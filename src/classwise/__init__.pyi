@@ -1,8 +1,9 @@
+from .core.errors import ClasswiseError as ClasswiseError
+from .core.errors import ClasswiseWarning as ClasswiseWarning
+from .core.errors import DataError as DataError
+from .core.errors import OptionError as OptionError
+from .core.threads import use_threads as use_threads
 from .distributed.cluster import use_cluster as use_cluster
-from .errors import ClasswiseError as ClasswiseError
-from .errors import ClasswiseWarning as ClasswiseWarning
-from .errors import DataError as DataError
-from .errors import OptionError as OptionError
 from .estimators import BoostedBayesClassifier as BoostedBayesClassifier
 from .estimators import BoostedStumpsClassifier as BoostedStumpsClassifier
 from .estimators import EuclideanClassifier as EuclideanClassifier
@@ -42,6 +43,5 @@ from .report.figures import plot_reliability as plot_reliability
 from .report.figures import plot_signatures as plot_signatures
 from .report.files import write_report as write_report
 from .samples import Samples as Samples
-from .threads import use_threads as use_threads
 
 __version__: str

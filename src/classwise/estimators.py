@@ -10,9 +10,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from classwise import limits
+from classwise.core import limits
+from classwise.core.errors import DataError, OptionError, warn
+from classwise.core.names import columns_by_name
+from classwise.core.threads import use_threads
 from classwise.distributed.arrays import by_chunk, is_lazy, summarised
-from classwise.errors import DataError, OptionError, warn
 from classwise.methods.accumulator import Accumulator
 from classwise.methods.bayes_boost import BoostedBayes
 from classwise.methods.forest import Forest
@@ -26,10 +28,8 @@ from classwise.methods.registry import METHODS
 from classwise.methods.spectral_angle import SpectralAngle
 from classwise.methods.stumps import BoostedStumps
 from classwise.methods.svm import SVM
-from classwise.names import columns_by_name
 from classwise.samples import Matrix, Samples, is_sparse
-from classwise.splits import capped
-from classwise.threads import use_threads
+from classwise.samples.splits import capped
 
 _ROWS_KEPT = 50  # Of each class after `fit`, for any tuning after a later `partial_fit`.
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-from classwise.outputs import PathLike
+from classwise.core.outputs import PathLike
 
 
 @dataclass(frozen=True)

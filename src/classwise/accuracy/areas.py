@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from classwise.accuracy.measures import Agreement, ratio
-from classwise.errors import OptionError
+from classwise.core.errors import OptionError
 
 Z_95 = 1.96
 _RARE_STRATUM_POINTS = 50

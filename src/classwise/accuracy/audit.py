@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from classwise.core.threads import serial_blas
 from classwise.kernels import triangular
-from classwise.labels import rows_by_class
 from classwise.methods.covariance import separable_covariances
 from classwise.methods.moments import Moments
-from classwise.threads import serial_blas
+from classwise.samples.labels import rows_by_class
 
 if TYPE_CHECKING:
     from classwise.raster.survey import Survey

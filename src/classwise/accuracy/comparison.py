@@ -8,12 +8,12 @@ import numpy as np
 
 from classwise.accuracy.measures import Scores
 from classwise.accuracy.validation import Validation
-from classwise.errors import DataError
+from classwise.core.errors import DataError
 from classwise.kernels.runtime.loader import working_clock
 from classwise.methods.method import Method
 from classwise.methods.model import Model
 from classwise.samples import Samples
-from classwise.splits import capped, shuffle_keys
+from classwise.samples.splits import capped, shuffle_keys
 
 _SCORED_ROWS = 200_000  # Of the training rows, for the prediction time and the training fit.
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from classwise.kernels.batch import MISSING
-from classwise.labels import Labels
 from classwise.methods.model import Prediction
+from classwise.samples.labels import Labels
 
 CALIBRATION_BINS = 10
 _LEAST_PROBABILITY = 1e-15  # Keeps the log loss finite.

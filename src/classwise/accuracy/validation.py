@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from classwise.accuracy.measures import Scores
+from classwise.core.threads import serial_blas
 from classwise.kernels.batch import MISSING
-from classwise.labels import rows_by_class
 from classwise.methods.knn.neighbors import find_neighbors
 from classwise.methods.method import RESERVE_ROWS, Method, MomentMethod, Summary
 from classwise.methods.model import Model, Prediction
 from classwise.methods.moments import Moments
 from classwise.samples import Samples
-from classwise.splits import ALWAYS_TRAINS, assign_folds, capped_rows, fold_rows, shuffle_keys
-from classwise.threads import serial_blas
+from classwise.samples.labels import rows_by_class
+from classwise.samples.splits import ALWAYS_TRAINS, assign_folds, capped_rows, fold_rows, shuffle_keys
 
 
 class Validation(NamedTuple):

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from classwise.errors import ClasswiseError, ClasswiseWarning, OptionError
+from classwise.core.errors import ClasswiseError, ClasswiseWarning, OptionError
 
 BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
 

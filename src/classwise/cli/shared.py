@@ -11,10 +11,10 @@ from typing import Any
 
 import click
 
-from classwise.errors import DataError, listing
+from classwise.core.errors import DataError, listing
+from classwise.core.outputs import as_paths, check_outputs
+from classwise.core.threads import use_threads
 from classwise.methods.registry import METHODS
-from classwise.outputs import as_paths, check_outputs
-from classwise.threads import use_threads
 
 Decorator = Callable[[Any], Any]
 FILE = click.Path()

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from classwise.errors import DataError
+from classwise.core.errors import DataError
+from classwise.core.threads import serial_blas, use_threads
 from classwise.methods.accumulator import Accumulator
 from classwise.methods.method import MomentMethod
 from classwise.samples import Samples
-from classwise.threads import serial_blas, use_threads
 
 
 def is_lazy(array: Any) -> bool:

@@ -10,8 +10,8 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from classwise.errors import DataError, OptionError, collected_warnings, warn
-from classwise.threads import serial_blas, thread_count, use_runner, use_threads
+from classwise.core.errors import DataError, OptionError, collected_warnings, warn
+from classwise.core.threads import serial_blas, thread_count, use_runner, use_threads
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60

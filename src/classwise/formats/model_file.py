@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from classwise import limits
-from classwise.errors import DataError
+from classwise.core import limits
+from classwise.core.errors import DataError
+from classwise.core.outputs import PathLike, whole_file
 from classwise.methods.model import Model, Rule, has_shape
 from classwise.methods.registry import METHODS, method_named
-from classwise.outputs import PathLike, whole_file
 
 VERSION = 1
 MAGIC = b"classwise model "

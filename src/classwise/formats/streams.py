@@ -11,9 +11,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
-from classwise import limits
-from classwise.errors import DataError
-from classwise.outputs import PathLike, whole_file
+from classwise.core import limits
+from classwise.core.errors import DataError
+from classwise.core.outputs import PathLike, whole_file
 
 HEAD_BYTES = 2**20
 _MAGIC = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\x00": "lzma"}

@@ -9,8 +9,8 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from classwise import limits
-from classwise.errors import DataError
+from classwise.core import limits
+from classwise.core.errors import DataError
 
 MAGIC = {b"#vIsX\n": "<", b"#VisX\n": ">"}
 

@@ -7,20 +7,20 @@ import numpy as np
 
 from classwise.accuracy.areas import Design, estimate
 from classwise.accuracy.measures import Scores
-from classwise.errors import DataError, counted, listing, warn
+from classwise.core.errors import DataError, counted, listing, warn
+from classwise.core.names import find_name
+from classwise.core.outputs import PathLike
 from classwise.formats.spreadsheet import from_spreadsheet
 from classwise.kernels.batch import MISSING, REJECTED
 from classwise.kernels.posterior import NO_PROBABILITIES
-from classwise.labels import Labels, label_key
 from classwise.methods.model import Prediction
-from classwise.names import find_name
-from classwise.outputs import PathLike
 from classwise.raster.areas import read_areas
 from classwise.raster.classified import Classified, read_classified
 from classwise.raster.features import Features, read_features
 from classwise.raster.source import is_raster
 from classwise.reading import Reading
 from classwise.report.content import Report
+from classwise.samples.labels import Labels, label_key
 
 
 def assess(map: PathLike, labels: PathLike, **options: Any) -> Report:

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from classwise.errors import ClasswiseError, DataError, listing, warn
+from classwise.core.errors import ClasswiseError, DataError, listing, warn
+from classwise.core.outputs import PathLike, Paths, as_paths, check_outputs
 from classwise.formats.model_file import encoded
 from classwise.jobs.models import as_model, model_file
 from classwise.methods.model import Model
-from classwise.outputs import PathLike, Paths, as_paths, check_outputs
 from classwise.raster.pipeline import MapOutputs, Progress, write_map
 from classwise.raster.products import is_product
 from classwise.raster.scene import Scene, open_scene

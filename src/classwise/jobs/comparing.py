@@ -7,12 +7,12 @@ import numpy as np
 
 from classwise.accuracy.comparison import compare_methods
 from classwise.accuracy.validation import Validation, cross_validate
-from classwise.errors import OptionError
+from classwise.core.errors import OptionError
+from classwise.core.outputs import PathLike, Paths
 from classwise.jobs.training import DEFAULT_FOLDS, checked_folds, scored_apart, seeded_methods, training_samples
 from classwise.methods.method import Method
 from classwise.methods.model import Model
 from classwise.methods.registry import METHODS
-from classwise.outputs import PathLike, Paths
 from classwise.reading import Reading
 from classwise.report.content import Report
 

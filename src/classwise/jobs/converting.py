@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from classwise.errors import counted
+from classwise.core.errors import counted
+from classwise.core.outputs import PathLike, Paths, as_paths, check_outputs
 from classwise.formats.tables import table_writer
 from classwise.jobs.inputs import read_labelled, tables_of
-from classwise.outputs import PathLike, Paths, as_paths, check_outputs
 from classwise.reading import Reading
 from classwise.report.content import Report
-from classwise.splits import capped
+from classwise.samples.splits import capped
 
 
 def convert(

@@ -3,11 +3,11 @@
 import time
 from pathlib import Path
 
-from classwise.errors import DataError
+from classwise.core.errors import DataError
+from classwise.core.outputs import PathLike, whole_file
 from classwise.jobs.mapping import classify_raster
 from classwise.jobs.simulation import SIDE, simulate
 from classwise.jobs.training import train
-from classwise.outputs import PathLike, whole_file
 from classwise.report.figures import maps_figure
 from classwise.report.table import REAL, SHARE, TEXT, Table
 from classwise.report.text import table_text

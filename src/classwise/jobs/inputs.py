@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from classwise.errors import OptionError, counted, warn
+from classwise.core.errors import OptionError, counted, warn
+from classwise.core.outputs import PathLike, Paths, as_paths
 from classwise.formats.tables import is_surely_table
 from classwise.jobs.models import as_model
 from classwise.jobs.tables import Tables, gathered, names_of
 from classwise.methods.model import Model
-from classwise.outputs import PathLike, Paths, as_paths
 from classwise.reading import Reading
 from classwise.samples import Samples
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from classwise.errors import listing
+from classwise.core.errors import listing
+from classwise.core.outputs import PathLike, Paths, as_paths
 from classwise.formats.model_file import VERSION, is_model_file, read_model
 from classwise.jobs.inputs import is_image
 from classwise.jobs.tables import Tables
 from classwise.jobs.training import train
-from classwise.outputs import PathLike, Paths, as_paths
 from classwise.reading import Reading
 from classwise.report.content import Report
 from classwise.samples import is_sparse

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
+from classwise.core.outputs import PathLike, Paths, as_paths, check_outputs
 from classwise.formats.model_file import write_model
 from classwise.jobs.models import as_model, model_file
 from classwise.jobs.training import train
-from classwise.outputs import PathLike, Paths, as_paths, check_outputs
 from classwise.raster.pipeline import MapOutputs, Progress, write_map
 from classwise.raster.scene import open_scene
 from classwise.reading import Reading

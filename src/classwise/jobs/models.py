@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from classwise.errors import DataError
+from classwise.core.errors import DataError
+from classwise.core.outputs import PathLike
 from classwise.formats.model_file import read_model, write_model
 from classwise.kernels.batch import MISSING, Batch
 from classwise.methods.forest import Trees
 from classwise.methods.model import Model, Rule
-from classwise.outputs import PathLike
 
 
 def save(model: Any, path: PathLike) -> None:

@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from classwise.errors import OptionError, counted, warn
+from classwise.core.errors import OptionError, counted, warn
+from classwise.core.outputs import PathLike, Paths, as_paths, check_outputs
+from classwise.core.threads import is_distributed, slices
 from classwise.formats.streams import open_output, plain_suffix
 from classwise.jobs.inputs import is_image
 from classwise.jobs.models import as_model, model_file
 from classwise.jobs.tables import Tables, names_of
 from classwise.kernels.batch import MISSING, REJECTED
-from classwise.labels import Labels
 from classwise.methods.knn.neighbors import find_neighbors
 from classwise.methods.model import Model
-from classwise.outputs import PathLike, Paths, as_paths, check_outputs
 from classwise.reading import Reading
 from classwise.report.content import Report
 from classwise.samples import Samples
-from classwise.threads import is_distributed, slices
+from classwise.samples.labels import Labels
 
 _CELLS_AT_ONCE = 2**22
 

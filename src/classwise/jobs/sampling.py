@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from classwise.accuracy.areas import allocation, sample_size
-from classwise.errors import DataError, OptionError, listing
+from classwise.core.errors import DataError, OptionError, listing
+from classwise.core.outputs import PathLike, check_outputs, whole_file
 from classwise.formats.spreadsheet import as_spreadsheet_text
-from classwise.outputs import PathLike, check_outputs, whole_file
 from classwise.raster.classified import read_classified
 from classwise.raster.features import read_features
 from classwise.raster.grid import Grid

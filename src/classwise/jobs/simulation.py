@@ -10,7 +10,7 @@ from affine import Affine
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from classwise.outputs import whole_file
+from classwise.core.outputs import whole_file
 
 SIDE = 480
 _CRS = "EPSG:32644"

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from itertools import chain
 
-from classwise.errors import DataError
+from classwise.core.errors import DataError
+from classwise.core.outputs import Paths
+from classwise.core.threads import is_distributed
 from classwise.jobs.tables import Tables, gathered, names_of, report_losses, usable_rows
 from classwise.methods.accumulator import Accumulator
 from classwise.methods.method import RESERVE_ROWS, Method, MomentMethod
 from classwise.methods.model import Model
-from classwise.outputs import Paths
 from classwise.samples import Samples
-from classwise.splits import Reservoir
-from classwise.threads import is_distributed
+from classwise.samples.splits import Reservoir
 
 _LEAST_BATCH_BYTES = 2**24
 

@@ -9,17 +9,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from classwise import limits
-from classwise.errors import DataError, OptionError, counted, listing, note, warn
+from classwise.core import limits
+from classwise.core.errors import DataError, OptionError, counted, listing, note, warn
+from classwise.core.names import positions_by_name
+from classwise.core.outputs import Paths, as_paths
+from classwise.core.threads import distribute, is_distributed
 from classwise.formats.streams import display_name
 from classwise.formats.tables import read_batches
 from classwise.formats.tables.partitions import Partition, partitions_of
 from classwise.methods.model import Model
-from classwise.names import positions_by_name
-from classwise.outputs import Paths, as_paths
 from classwise.reading import Reading
 from classwise.samples import Samples
-from classwise.threads import distribute, is_distributed
 
 Result = TypeVar("Result")
 

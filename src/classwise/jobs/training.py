@@ -12,7 +12,8 @@ from classwise.accuracy.audit import Audit
 from classwise.accuracy.comparison import compare_methods
 from classwise.accuracy.measures import Scores
 from classwise.accuracy.validation import Validation, cross_validate, leave_each_out, score_on
-from classwise.errors import DataError, OptionError, counted, listing, warn
+from classwise.core.errors import DataError, OptionError, counted, listing, warn
+from classwise.core.outputs import PathLike, Paths, as_paths, check_outputs
 from classwise.formats.model_file import write_model
 from classwise.jobs.inputs import Labelled, held_by_row_or_group, read_labelled, tables_of
 from classwise.jobs.models import as_model
@@ -21,10 +22,9 @@ from classwise.jobs.tables import names_of
 from classwise.methods.method import Method
 from classwise.methods.model import Model
 from classwise.methods.registry import METHODS, method_named, option_names
-from classwise.outputs import PathLike, Paths, as_paths, check_outputs
 from classwise.reading import Reading
 from classwise.report.content import Report
-from classwise.splits import Reservoir, capped_rows, shuffle_keys
+from classwise.samples.splits import Reservoir, capped_rows, shuffle_keys
 
 if TYPE_CHECKING:
     from classwise.raster.survey import Survey

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from classwise.core.errors import DataError, listing
+from classwise.core.names import band_order
 from classwise.distributed.arrays import along_last_axis, by_chunk, is_lazy
-from classwise.errors import DataError, listing
 from classwise.jobs.models import as_model
 from classwise.methods.model import Model
-from classwise.names import band_order
 from classwise.raster.legend import Legend
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from classwise.labels import Labels
+from classwise.core.threads import serial_blas
 from classwise.methods.method import RESERVE_ROWS, MomentMethod, Summary, trainable
 from classwise.methods.model import Model
 from classwise.methods.moments import Moments
 from classwise.samples import Samples
-from classwise.splits import Reservoir
-from classwise.threads import serial_blas
+from classwise.samples.labels import Labels
+from classwise.samples.splits import Reservoir
 
 
 @dataclass(eq=False)

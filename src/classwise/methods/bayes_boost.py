@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from classwise.core.threads import Team, run_all, slices
 from classwise.kernels.log_loss import shape_along, step_along
 from classwise.kernels.runtime.simd import DOUBLE_LANES
 from classwise.kernels.scores import DIAGONAL
@@ -21,7 +22,6 @@ from classwise.methods.options import PerClass, class_weight_option, row_weights
 from classwise.methods.scaling import Scaling
 from classwise.methods.score_rule import ScoreRule
 from classwise.samples import Matrix, Samples, is_sparse
-from classwise.threads import Team, run_all, slices
 
 _CHUNK_ROWS = 2048
 _VARIANCE_FLOOR = 0.5  # In units of the feature's own variance. It keeps the learners weak.

@@ -6,7 +6,7 @@ import numpy as np
 
 from classwise.methods.options import number, option
 from classwise.samples import Samples
-from classwise.splits import tuning_splits
+from classwise.samples.splits import tuning_splits
 
 MOST_ROUNDS = 2000
 _FEWEST_HELD_OUT = 20  # Fewer say more about chance than about the fit.

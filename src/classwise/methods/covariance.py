@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classwise.errors import listing
+from classwise.core.errors import listing
+from classwise.core.threads import run_all
 from classwise.methods.method import Summary
 from classwise.methods.moments import Moments, diagonals
 from classwise.methods.score_rule import ScoreRule
 from classwise.methods.tuning import brier_losses
 from classwise.samples import Samples
-from classwise.splits import capped, tuning_splits
-from classwise.threads import run_all
+from classwise.samples.splits import capped, tuning_splits
 
 SAMPLES_A_FEATURE = 10
 _REDUNDANT = 1e-9  # A feature with less than this share of its variance to itself repeats the others.

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from classwise.core.threads import thread_count
 from classwise.kernels import trees
 from classwise.kernels.batch import Batch
 from classwise.kernels.runtime.simd import aligned, blocks
@@ -15,7 +16,6 @@ from classwise.methods.model import Rule, has_shape, rows_for
 from classwise.methods.options import PerClass, class_weight_option, number, option, row_weights, seed_option
 from classwise.methods.scaling import Scaling
 from classwise.samples import Samples, dense, is_sparse
-from classwise.threads import thread_count
 
 _MASK_BYTES = 2**24
 

@@ -7,13 +7,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from classwise import limits
-from classwise.errors import DataError, OptionError
+from classwise.core import limits
+from classwise.core.errors import DataError, OptionError
+from classwise.core.threads import serial_blas
 from classwise.methods.model import Model, Rule
 from classwise.methods.moments import Moments
 from classwise.samples import Samples, is_sparse
-from classwise.splits import capped
-from classwise.threads import serial_blas
+from classwise.samples.splits import capped
 
 RESERVE_ROWS = 2000  # For each class.
 

@@ -5,9 +5,9 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from classwise.errors import OptionError
+from classwise.core.errors import OptionError
+from classwise.core.threads import run_all, stop_if_abandoned
 from classwise.kernels.batch import Batch
-from classwise.labels import rows_by_class
 from classwise.methods.covariance import Shrinkage, choose_shrinkage, class_covariances, shrunk
 from classwise.methods.method import RESERVE_ROWS, Fit, Method, Summary
 from classwise.methods.moments import Moments
@@ -25,8 +25,8 @@ from classwise.methods.options import (
 from classwise.methods.score_rule import ScoreRule
 from classwise.methods.tuning import brier_losses
 from classwise.samples import Samples, dense
-from classwise.splits import capped, tuning_splits
-from classwise.threads import run_all, stop_if_abandoned
+from classwise.samples.labels import rows_by_class
+from classwise.samples.splits import capped, tuning_splits
 
 _MOST_COMPONENTS = 16
 _FITTED_ROWS = 20_000  # Of each class.

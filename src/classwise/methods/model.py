@@ -6,13 +6,13 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from classwise.errors import DataError
+from classwise.core.errors import DataError
+from classwise.core.threads import run_all, serial_blas, slices
 from classwise.kernels.batch import MISSING, Batch
 from classwise.kernels.maps import look_up
 from classwise.kernels.posterior import NO_PROBABILITIES
 from classwise.kernels.sparse import Sparse
 from classwise.samples import Matrix, is_sparse
-from classwise.threads import run_all, serial_blas, slices
 
 
 @dataclass(frozen=True, eq=False)

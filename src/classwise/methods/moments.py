@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from classwise import limits
-from classwise.errors import DataError
+from classwise.core import limits
+from classwise.core.errors import DataError
+from classwise.core.threads import slices, stream
 from classwise.kernels import sums
 from classwise.kernels.batch import NATIVE_DTYPES
 from classwise.kernels.runtime import Strided
 from classwise.kernels.sparse import Sparse
-from classwise.labels import rows_by_class
 from classwise.samples import Matrix, Samples, is_sparse
-from classwise.threads import slices, stream
+from classwise.samples.labels import rows_by_class
 
 _TASK_ROWS = 2**15
 _BLOCK_ROWS = 1024

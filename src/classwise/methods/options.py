@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from classwise.errors import OptionError, listing
-from classwise.labels import Labels
+from classwise.core.errors import OptionError, listing
 from classwise.samples import Samples
+from classwise.samples.labels import Labels
 
 Parser = Callable[[Any], Any]
 PerClass = str | Mapping[Any, float] | list[float] | np.ndarray | None

@@ -3,7 +3,7 @@
 from dataclasses import fields
 from typing import Any
 
-from classwise.errors import OptionError, listing
+from classwise.core.errors import OptionError, listing
 from classwise.methods.bayes_boost import BoostedBayes
 from classwise.methods.forest import Forest
 from classwise.methods.gaussian import Euclidean, Gaussian, Mahalanobis, NaiveBayes

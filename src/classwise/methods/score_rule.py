@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from classwise.core.threads import run_all, slices
 from classwise.kernels import triangular
 from classwise.kernels.batch import UNSURE, Batch
 from classwise.kernels.posterior import NO_PROBABILITIES, score_blocks, softmax, to_blocks
@@ -22,7 +23,6 @@ from classwise.kernels.scores import (
 )
 from classwise.kernels.sparse import Sparse
 from classwise.methods.model import Rule, has_shape, rows_for
-from classwise.threads import run_all, slices
 
 # Twice float32's unit roundoff, which covers the second-order terms that the bounds below leave out.
 _ROUNDING = 2.0**-23

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from classwise.core.threads import Team, run_all, slices, thread_count
 from classwise.kernels import stumps
 from classwise.kernels.batch import Batch
 from classwise.kernels.binning import Binned, bin_features
@@ -20,7 +21,6 @@ from classwise.methods.method import Fit, Method
 from classwise.methods.model import Rule, has_shape, rows_for
 from classwise.methods.options import PerClass, class_weight_option, number, option, row_weights, seed_option
 from classwise.samples import Matrix, Samples, is_sparse
-from classwise.threads import Team, run_all, slices, thread_count
 
 _LARGEST_STEP = 2.0  # Of a leaf. Newton's step for a rare class can be thousands, and would wreck the others.
 _SLOPE_ROWS = 4096

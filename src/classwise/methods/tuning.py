@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from classwise.core.threads import run_all, slices
 from classwise.kernels.batch import Batch
 from classwise.kernels.sparse import Sparse
 from classwise.methods.model import Rule
 from classwise.samples import Samples, dense, is_sparse
-from classwise.threads import run_all, slices
 
 
 def brier_losses(rule: Rule, held: Samples) -> np.ndarray:

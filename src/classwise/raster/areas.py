@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from rasterio.windows import Window
 
-from classwise.errors import DataError, listing, warn
+from classwise.core.errors import DataError, listing, warn
+from classwise.core.outputs import PathLike
+from classwise.core.threads import run_all
 from classwise.kernels.maps import number_patches
-from classwise.labels import Labels
-from classwise.outputs import PathLike
 from classwise.raster.features import burn, read_features, simple_parts, window_box
 from classwise.raster.grid import Grid
 from classwise.raster.legend import tagged_names
 from classwise.raster.radiometry import FILL_VALUES
 from classwise.raster.source import Overlay, is_raster, open_raster
 from classwise.reading import Reading
-from classwise.threads import run_all
+from classwise.samples.labels import Labels
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,8 @@ import numpy as np
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.windows import Window
 
-from classwise.errors import DataError, note
-from classwise.names import is_generic
+from classwise.core.errors import DataError, note
+from classwise.core.names import is_generic
 from classwise.raster.grid import Grid
 from classwise.raster.source import MASK_BAND, Source, files_of, open_raster
 

@@ -10,9 +10,10 @@ from xml.etree import ElementTree
 import numpy as np
 from rasterio.windows import Window
 
-from classwise import limits
-from classwise.errors import DataError, warn
-from classwise.outputs import PathLike
+from classwise.core import limits
+from classwise.core.errors import DataError, warn
+from classwise.core.outputs import PathLike
+from classwise.core.threads import run_all
 from classwise.raster.legend import Legend, class_colours, tagged_names
 from classwise.raster.pipeline import Cover, measured
 from classwise.raster.radiometry import FILL_VALUES
@@ -20,7 +21,6 @@ from classwise.raster.scene import Scene, open_scene
 from classwise.raster.source import open_raster
 from classwise.raster.survey import pixels_at
 from classwise.reading import Reading
-from classwise.threads import run_all
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from rasterio.crs import CRS
 
-from classwise.errors import DataError, counted, listing, note, warn
-from classwise.names import chosen_column, guessed_label_column
-from classwise.outputs import PathLike
+from classwise.core.errors import DataError, counted, listing, note, warn
+from classwise.core.names import chosen_column, guessed_label_column
+from classwise.core.outputs import PathLike
 from classwise.raster.grid import Grid, reprojected
 
 

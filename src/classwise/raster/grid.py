@@ -10,7 +10,7 @@ from affine import Affine
 from rasterio.crs import CRS
 from rasterio.windows import Window
 
-from classwise.errors import DataError, warn
+from classwise.core.errors import DataError, warn
 
 _PIXEL_TOLERANCE = 1e-3
 _NOMINAL_AREA_TOLERANCE = 0.01  # UTM and national grids stay within it, and their users expect round hectares.

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from classwise.errors import DataError, OptionError, listing
-from classwise.labels import Labels
+from classwise.core.errors import DataError, OptionError, listing
+from classwise.samples.labels import Labels
 
 REJECTED_NAME = "(unclassified)"
 REJECTED_COLOUR = "#303030"

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 import numpy as np
 from rasterio.windows import Window
 
-from classwise.errors import OptionError
-from classwise.outputs import PathLike
+from classwise.core.errors import OptionError
+from classwise.core.outputs import PathLike
 from classwise.raster.features import burn, read_features, simple_parts, window_box
 from classwise.raster.grid import Grid
 from classwise.raster.source import Overlay, is_raster

@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from rasterio.windows import Window
 
-from classwise.errors import OptionError, warn
+from classwise.core.errors import OptionError, warn
+from classwise.core.outputs import PathLike
+from classwise.core.threads import distribute, serial_blas, stream
 from classwise.kernels.batch import MISSING
 from classwise.kernels.maps import look_up, tally
 from classwise.methods.model import Model
-from classwise.outputs import PathLike
 from classwise.raster.legend import Legend
 from classwise.raster.radiometry import warn_of_drift, warn_of_odd_values
 from classwise.raster.scene import Scene
 from classwise.raster.smoothing import GREATEST_SIZE, smoothed, with_margins
 from classwise.raster.writer import Writer
 from classwise.reading import split_by_fields
-from classwise.threads import distribute, serial_blas, stream
 
 Progress = Callable[[int, int], None]
 

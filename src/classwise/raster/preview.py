@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 from rasterio.windows import Window
 
+from classwise.core.names import find_name
+from classwise.core.outputs import PathLike
+from classwise.core.threads import run_all
 from classwise.kernels.batch import Batch
 from classwise.methods.model import Model
-from classwise.names import find_name
-from classwise.outputs import PathLike
 from classwise.raster.grid import Grid
 from classwise.raster.scene import Scene
 from classwise.raster.source import bounded_cache, open_raster
-from classwise.threads import run_all
 
 _SIDE = 900
 

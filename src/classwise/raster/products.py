@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
-from classwise.errors import DataError, listing, note
+from classwise.core.errors import DataError, listing, note
 from classwise.raster.bands import Band, bands_of
 
 _FILL = 0  # Both missions' count for no data.

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from classwise.errors import listing, warn
+from classwise.core.errors import listing, warn
 
 if TYPE_CHECKING:
     from classwise.raster.scene import Scene

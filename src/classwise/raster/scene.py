@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from rasterio.windows import Window
 
-from classwise.errors import DataError, OptionError, counted, listing, note
+from classwise.core.errors import DataError, OptionError, counted, listing, note
+from classwise.core.names import band_order, chosen_column, find_name
+from classwise.core.outputs import Paths, as_paths
 from classwise.kernels.batch import NATIVE_DTYPES
-from classwise.names import band_order, chosen_column, find_name
-from classwise.outputs import Paths, as_paths
 from classwise.raster.bands import Band, bands_of
 from classwise.raster.grid import Grid, common_grid
 from classwise.raster.mask import Mask, open_mask

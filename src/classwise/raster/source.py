@@ -15,8 +15,8 @@ from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
-from classwise.errors import DataError
-from classwise.outputs import PathLike
+from classwise.core.errors import DataError
+from classwise.core.outputs import PathLike
 from classwise.raster.grid import Grid
 
 # A scene without georeferencing is mapped in its own pixel coordinates, which needs no warning.

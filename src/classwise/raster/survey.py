@@ -6,18 +6,18 @@ from functools import partial
 import numpy as np
 from rasterio.windows import Window
 
-from classwise import limits
-from classwise.errors import DataError, counted, listing, note, warn
+from classwise.core import limits
+from classwise.core.errors import DataError, counted, listing, note, warn
+from classwise.core.outputs import PathLike
+from classwise.core.threads import distribute
 from classwise.kernels.batch import Batch
-from classwise.labels import rows_by_class
-from classwise.outputs import PathLike
 from classwise.raster.areas import Areas, read_areas
 from classwise.raster.radiometry import warn_of_odd_values
 from classwise.raster.scene import Scene
 from classwise.raster.source import files_of
 from classwise.reading import Reading
 from classwise.samples import Samples
-from classwise.threads import distribute
+from classwise.samples.labels import rows_by_class
 
 _LARGE_PATCH = 10_000  # Pixels. Wall-to-wall labels form a few vast patches, which blocks must cut.
 

@@ -12,12 +12,12 @@ from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
-from classwise.errors import DataError
-from classwise.outputs import PathLike, whole_file
+from classwise.core.errors import DataError
+from classwise.core.outputs import PathLike, whole_file
+from classwise.core.threads import thread_count
 from classwise.raster.grid import Grid
 from classwise.raster.legend import Legend
 from classwise.raster.source import gdal_cause, open_raster
-from classwise.threads import thread_count
 
 _SIDECARS = (".aux.xml", ".ovr", ".msk")
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from classwise.accuracy.audit import POORLY_SEPARATED, Audit
-from classwise.errors import counted
+from classwise.core.errors import counted
 from classwise.report.table import COUNT, TEXT, Table
 
 _SHORT_ROWS, _FULL_ROWS = 8, 100

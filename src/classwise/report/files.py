@@ -6,9 +6,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from classwise.errors import OptionError, listing
+from classwise.core.errors import OptionError, listing
+from classwise.core.outputs import PathLike, check_outputs, write_text
 from classwise.formats.spreadsheet import as_spreadsheet_text
-from classwise.outputs import PathLike, check_outputs, write_text
 from classwise.report.content import Report
 from classwise.report.latex import as_latex
 from classwise.report.tables import tables

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from classwise.errors import counted
+from classwise.core.errors import counted
 from classwise.report import figures
 from classwise.report.content import Report
 from classwise.report.table import Cell, Table

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from classwise.accuracy.measures import Scores, defined_mean, true_class_probabilities
-from classwise.labels import Labels
 from classwise.methods.model import Prediction
+from classwise.samples.labels import Labels
 
 _MEASURES = ("rms_probability_error", "true_class_probability", "users_accuracy", "producers_accuracy", "f_score")
 

@@ -8,7 +8,7 @@ import numpy as np
 from classwise.accuracy.areas import Estimate
 from classwise.accuracy.comparison import Comparison
 from classwise.accuracy.measures import Scores, defined_mean, ratio
-from classwise.errors import counted, listing
+from classwise.core.errors import counted, listing
 from classwise.methods.model import Model
 from classwise.report.audit import audit_tables
 from classwise.report.content import Report

@@ -4,8 +4,8 @@ import sys
 from contextlib import ExitStack
 
 from classwise.cli.process import run
-from classwise.errors import OptionError, counted, warn
-from classwise.outputs import check_outputs, whole_file
+from classwise.core.errors import OptionError, counted, warn
+from classwise.core.outputs import check_outputs, whole_file
 
 _LEARN_HELP = """usage: learn2classify traindata modelfile [-1v1|-1vr] [-scale|-noscale] [-inv|-noinv]
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from classwise.cli.classic.visionx import parse
 from classwise.cli.process import run
-from classwise.errors import DataError, OptionError, counted, warn
-from classwise.outputs import check_outputs
+from classwise.core.errors import DataError, OptionError, counted, warn
+from classwise.core.outputs import check_outputs
 
 if TYPE_CHECKING:
     from classwise.formats.visionx import Element

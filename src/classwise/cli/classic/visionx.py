@@ -2,7 +2,7 @@
 
 import sys
 
-from classwise.errors import OptionError
+from classwise.core.errors import OptionError
 
 
 def parse(text: str, keys: list[str], flags: str) -> tuple[dict[str, str], set[str]]:

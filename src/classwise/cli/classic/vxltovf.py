@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from classwise.cli.classic.visionx import parse
 from classwise.cli.process import run
-from classwise.errors import DataError
-from classwise.outputs import check_outputs
+from classwise.core.errors import DataError
+from classwise.core.outputs import check_outputs
 
 if TYPE_CHECKING:
     from classwise.formats.streams import Input

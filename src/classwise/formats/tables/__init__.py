@@ -7,15 +7,15 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from classwise.errors import DataError, OptionError
+from classwise.core.errors import DataError, OptionError
+from classwise.core.names import columns_by_name
+from classwise.core.outputs import PathLike
 from classwise.formats.streams import Input, open_input, open_output, plain_suffix
 from classwise.formats.tables import libsvm, vectors
 from classwise.formats.tables.partitions import Partition
 from classwise.formats.tables.text import Text
 from classwise.formats.visionx import MAGIC
 from classwise.methods.model import Model
-from classwise.names import columns_by_name
-from classwise.outputs import PathLike
 from classwise.reading import Reading
 from classwise.samples import Samples
 

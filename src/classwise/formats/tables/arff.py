@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from classwise import limits
-from classwise.errors import DataError
+from classwise.core import limits
+from classwise.core.errors import DataError
+from classwise.core.threads import slices
 from classwise.formats.tables.delimited import BLOCK_BYTES
 from classwise.formats.tables.frames import Frames, frames_of
 from classwise.formats.tables.layout import Layout, split
 from classwise.formats.tables.text import Text
 from classwise.reading import Reading
-from classwise.threads import slices
 
 
 def looks_like_arff(lines: list[str]) -> bool:

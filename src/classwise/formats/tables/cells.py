@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from classwise.errors import DataError, counted, listing, warn
+from classwise.core.errors import DataError, counted, listing, warn
 from classwise.formats.spreadsheet import from_spreadsheet
 from classwise.formats.tables.layout import MISSING, TRUTHS
-from classwise.labels import Labels
 from classwise.samples import Samples
+from classwise.samples.labels import Labels
 
 Locate = Callable[[int, str], str]  # From a column and a cell's text to its place in the file.
 

@@ -6,12 +6,8 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from classwise.errors import DataError, counted, listing, note, warn
-from classwise.formats.tables.cells import Columns, Heading, as_numbers
-from classwise.formats.tables.layout import MISSING, TRUTHS
-from classwise.labels import label_key
-from classwise.methods.model import Model
-from classwise.names import (
+from classwise.core.errors import DataError, counted, listing, note, warn
+from classwise.core.names import (
     chosen_column,
     columns_by_name,
     find_name,
@@ -21,7 +17,11 @@ from classwise.names import (
     is_label_name,
     name_key,
 )
+from classwise.formats.tables.cells import Columns, Heading, as_numbers
+from classwise.formats.tables.layout import MISSING, TRUTHS
+from classwise.methods.model import Model
 from classwise.reading import Reading
+from classwise.samples.labels import label_key
 
 
 def identifier_columns(heading: Heading, reading: Reading) -> set[int]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from classwise.errors import DataError
+from classwise.core.errors import DataError
 from classwise.formats.tables.layout import Layout
 
 BLOCK_BYTES = 2**23

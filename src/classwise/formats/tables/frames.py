@@ -9,8 +9,9 @@ from typing import Any
 
 import polars as pl
 
-from classwise import limits
-from classwise.errors import DataError, note
+from classwise.core import limits
+from classwise.core.errors import DataError, note
+from classwise.core.names import chosen_column
 from classwise.formats.spreadsheet import from_spreadsheet
 from classwise.formats.streams import Input
 from classwise.formats.tables.cells import Heading, Locate
@@ -18,7 +19,6 @@ from classwise.formats.tables.columns import identifier_columns
 from classwise.formats.tables.delimited import BLOCK_BYTES, read_frames
 from classwise.formats.tables.layout import Layout, find_layout
 from classwise.formats.tables.text import Text
-from classwise.names import chosen_column
 from classwise.reading import Reading
 
 Frames = tuple[Heading, Iterator[tuple[pl.DataFrame, Locate]]]

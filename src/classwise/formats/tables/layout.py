@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import compress, pairwise
 from typing import NamedTuple
 
-from classwise.errors import DataError, OptionError, counted, note
-from classwise.names import is_label_name
+from classwise.core.errors import DataError, OptionError, counted, note
+from classwise.core.names import is_label_name
 from classwise.reading import Reading
 
 MISSING = ["", "NA", "N/A", "#N/A", "n/a", "na", "NaN", "nan", "NAN", "NULL", "null", "None", "?"]

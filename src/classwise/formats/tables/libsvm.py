@@ -6,17 +6,17 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from classwise import limits
-from classwise.errors import DataError, counted, warn
+from classwise.core import limits
+from classwise.core.errors import DataError, counted, warn
+from classwise.core.threads import slices, stream
 from classwise.formats.tables.text import Text
 from classwise.kernels.decimal import PADDING, powers_of_five
 from classwise.kernels.libsvm import Scan, count_marks, scan_lines
 from classwise.kernels.sparse import Sparse
-from classwise.labels import Labels
 from classwise.methods.model import Model
 from classwise.reading import Reading
 from classwise.samples import Matrix, Samples, is_sparse
-from classwise.threads import slices, stream
+from classwise.samples.labels import Labels
 
 SUFFIXES = (".libsvm", ".svm", ".svmlight")
 _BLOCK_BYTES = 2**21

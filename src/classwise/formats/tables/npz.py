@@ -7,10 +7,10 @@ from typing import IO, Any
 
 import numpy as np
 
-from classwise.errors import DataError, listing
-from classwise.labels import Labels
+from classwise.core.errors import DataError, listing
 from classwise.reading import Reading
 from classwise.samples import Samples, is_sparse
+from classwise.samples.labels import Labels
 
 
 def read_npz(content: bytes, source: str, reading: Reading) -> Samples:

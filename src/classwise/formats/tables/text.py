@@ -4,8 +4,8 @@ import codecs
 import re
 from collections.abc import Iterator
 
-from classwise import limits
-from classwise.errors import DataError, OptionError, note
+from classwise.core import limits
+from classwise.core.errors import DataError, OptionError, note
 from classwise.formats.streams import HEAD_BYTES, Input
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]

@@ -8,10 +8,10 @@ from typing import IO, Any
 
 import numpy as np
 
-from classwise.errors import DataError, listing, warn
+from classwise.core.errors import DataError, listing, warn
 from classwise.formats.visionx import PREAMBLE, Code, Element, preamble, read_elements, write_elements
-from classwise.labels import Labels
 from classwise.samples import Samples, dense
+from classwise.samples.labels import Labels
 
 SUFFIXES = (".vx", ".vf", ".vg")
 _RESULTS: dict[int, str] = {Code.INTEGERS: "classes", Code.DISTANCES: "distances", Code.IDS: "ids"}

@@ -6,13 +6,13 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from classwise.errors import warn
+from classwise.core.errors import warn
+from classwise.core.names import is_label_name
+from classwise.core.threads import slices
 from classwise.formats.spreadsheet import as_spreadsheet_text
-from classwise.labels import Labels
 from classwise.methods.knn.neighbors import Neighborhoods
-from classwise.names import is_label_name
 from classwise.samples import Samples, dense
-from classwise.threads import slices
+from classwise.samples.labels import Labels
 
 
 def label_series(name: str, labels: Labels, for_spreadsheet: bool = True) -> pl.Series:

@@ -22,9 +22,9 @@ import llvmlite
 import llvmlite.binding as llvm
 import numpy as np
 
-from classwise.errors import note
+from classwise.core.errors import note
+from classwise.core.outputs import whole_file
 from classwise.kernels.runtime import target
-from classwise.outputs import whole_file
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from classwise.core.threads import run_all, slices
 from classwise.kernels.neighbors import scan, tree
 from classwise.kernels.neighbors.nearest import Nearest, offer_rows
 from classwise.kernels.runtime.simd import aligned
-from classwise.splits import shuffle_keys
-from classwise.threads import run_all, slices
+from classwise.samples.splits import shuffle_keys
 
 _TREE_FEATURES = 32
 _SAMPLED_ROWS = 2048

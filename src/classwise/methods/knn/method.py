@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from classwise import limits
-from classwise.errors import DataError, OptionError, counted
+from classwise.core import limits
+from classwise.core.errors import DataError, OptionError, counted
 from classwise.kernels.batch import NATIVE_DTYPES
 from classwise.kernels.sparse import Sparse
 from classwise.methods.knn.rule import Library
@@ -15,7 +15,7 @@ from classwise.methods.moments import Moments
 from classwise.methods.options import number, option, scale_option
 from classwise.methods.scaling import Scaling
 from classwise.samples import Matrix, Samples, is_sparse
-from classwise.splits import shuffle_keys
+from classwise.samples.splits import shuffle_keys
 
 _GREATEST_AUTO_K = 31
 _AUTO_QUERIES = 10_000

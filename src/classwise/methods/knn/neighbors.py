@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classwise.errors import OptionError
+from classwise.core.errors import OptionError
 from classwise.methods.knn.rule import Library
 from classwise.methods.model import Model, Prediction
 from classwise.samples import Matrix

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from classwise import limits
+from classwise.core import limits
+from classwise.core.threads import run_all, serial_blas, slices
 from classwise.kernels.batch import NATIVE_DTYPES, Batch
 from classwise.kernels.neighbors.nearest import Nearest, offer_sparse, vote
 from classwise.kernels.posterior import NO_PROBABILITIES
 from classwise.kernels.sparse import Sparse
 from classwise.methods.knn.index import Index, PlainIndex, index_for
 from classwise.methods.model import Rule, has_shape, rows_for
-from classwise.threads import run_all, serial_blas, slices
 
 _QUERIES_WORTH_AN_INDEX = 16
 _NO_GROUPS = np.empty(0, np.int64)

@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classwise import limits
-from classwise.errors import DataError
+from classwise.core import limits
+from classwise.core.errors import DataError
+from classwise.core.threads import run_all
 from classwise.kernels.sparse import Sparse
-from classwise.labels import rows_by_class
 from classwise.methods.scaling import Scaling
 from classwise.methods.score_rule import ScoreRule
 from classwise.methods.svm.calibration import platt, softmax_slope
 from classwise.methods.svm.rules import Machines, OneVersusRest, PairSupports, PairWeights
 from classwise.methods.svm.solver import DIRECT_FEATURES, Solution
 from classwise.samples import Matrix, Samples, is_sparse
-from classwise.splits import capped_rows, shuffle_keys
-from classwise.threads import run_all
+from classwise.samples.labels import rows_by_class
+from classwise.samples.splits import capped_rows, shuffle_keys
 
 PAIRED_CLASSES = 1000
 

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from classwise.errors import DataError
+from classwise.core.errors import DataError
+from classwise.core.threads import run_all, slices
 from classwise.kernels.margins import MACHINES
 from classwise.kernels.sparse import Sparse
-from classwise.labels import rows_by_class
 from classwise.methods.method import Fit, MomentMethod, Summary
 from classwise.methods.moments import Moments
 from classwise.methods.options import (
@@ -30,8 +30,8 @@ from classwise.methods.svm.ridge import Ridge, is_ample, left_out
 from classwise.methods.svm.solver import DIRECT_FEATURES, NEWTON_STEPS, Solution, Solver
 from classwise.methods.tuning import brier_losses
 from classwise.samples import Matrix, Samples, dense, is_sparse
-from classwise.splits import tuning_splits
-from classwise.threads import run_all, slices
+from classwise.samples.labels import rows_by_class
+from classwise.samples.splits import tuning_splits
 
 _MOMENT_FEATURES = 1024
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from classwise.core.threads import stop_if_abandoned
 from classwise.kernels import margins, triangular
 from classwise.kernels.margins import Problem
 from classwise.kernels.runtime.simd import aligned
@@ -20,8 +21,7 @@ from classwise.kernels.sparse import Sparse
 from classwise.methods.moments import NO_WEIGHTS, deviations, kernel_matrix, row_scatter, row_sums
 from classwise.methods.svm.ridge import Ridge, cholesky, is_ample, left_out
 from classwise.samples import Matrix, is_sparse
-from classwise.splits import shuffle_keys
-from classwise.threads import stop_if_abandoned
+from classwise.samples.splits import shuffle_keys
 
 DIRECT_FEATURES = 2048
 NEWTON_STEPS = 100

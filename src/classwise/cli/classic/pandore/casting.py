@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from classwise.cli.classic.pandore.operator import Input
-from classwise.errors import DataError, OptionError, listing, warn
+from classwise.core.errors import DataError, OptionError, listing, warn
 from classwise.formats.pandore import ITEM_TYPES, PIXEL_TYPES, Collection, Image
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from classwise.cli.classic.pandore.operator import Input
-from classwise.errors import DataError, counted, warn
+from classwise.core.errors import DataError, counted, warn
+from classwise.core.threads import run_all, slices
 from classwise.formats.pandore import Collection
 from classwise.kernels.batch import Batch
 from classwise.kernels.posterior import NO_PROBABILITIES
@@ -11,7 +12,6 @@ from classwise.methods.covariance import singularity
 from classwise.methods.moments import Moments
 from classwise.methods.score_rule import ScoreRule
 from classwise.samples import Samples
-from classwise.threads import run_all, slices
 
 _SINGLE = np.finfo(np.float32)
 _EXCLUDED = 1e35  # The offset of a class whose prior is 0.

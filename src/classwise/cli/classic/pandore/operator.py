@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from classwise.errors import DataError, OptionError, listing
+from classwise.core.errors import DataError, OptionError, listing
+from classwise.core.outputs import whole_file
 from classwise.formats.pandore import Collection, Image, kind_of, read_object, write_object
-from classwise.outputs import whole_file
 
 
 class Input(NamedTuple):

@@ -15,7 +15,7 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
-from classwise.errors import OptionError
+from classwise.core.errors import OptionError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from classwise.errors import DataError
+from classwise.core.errors import DataError
 
 CLASSES = 10_000
 FEATURES = 2**24

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from classwise import limits
-from classwise.errors import DataError, listing, warn
+from classwise.core import limits
+from classwise.core.errors import DataError, listing, warn
 
 
 class Labels(NamedTuple):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from classwise.errors import DataError, counted, listing, note
+from classwise.core.errors import DataError, counted, listing, note
 
 
 def name_key(name: str) -> str:

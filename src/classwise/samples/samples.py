@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from classwise import limits
-from classwise.errors import DataError
-from classwise.labels import Labels
+from classwise.core import limits
+from classwise.core.errors import DataError
+from classwise.samples.labels import Labels
 
 Matrix = Any  # A 2-D NumPy array or a SciPy CSR matrix.
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from classwise.labels import Labels, rows_by_class
-from classwise.samples import Samples
+from classwise.samples.labels import Labels, rows_by_class
+from classwise.samples.samples import Samples
 
 ALWAYS_TRAINS = -1
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from classwise.errors import DataError
+from classwise.core.errors import DataError
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
