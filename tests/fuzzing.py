@@ -7,7 +7,6 @@ import faulthandler
 import io
 import random
 import re
-import resource
 import struct
 import sys
 import tempfile
@@ -167,6 +166,8 @@ def accepts(target, seed, folder):
 
 
 def main(target, seconds):
+    import resource
+
     resource.setrlimit(resource.RLIMIT_AS, (2**32, 2**32))
     cases, accepted, end = 0, 0, time.monotonic() + float(seconds)
     with tempfile.TemporaryDirectory() as folder:

@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,12 @@ from affine import Affine
 SHARED = Path(os.environ.get("CLASSWISE_SHARED", Path(__file__).parents[2] / "shared"))
 SCENES, TABLES = SHARED / "data/scenes", SHARED / "data/tables"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the reference data (../shared) is absent")
-ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+ENVIRONMENT = os.environ | {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}
+
+
+def posix_only(what):
+    return pytest.mark.skipif(sys.platform == "win32", reason=f"Windows has no {what}")
+
 
 # Table T: two squares of four points.
 T_X = np.array([[0, 0], [2, 0], [0, 2], [2, 2], [10, 10], [12, 10], [10, 12], [12, 12]], float)
@@ -105,13 +112,19 @@ def fields_scene(folder, side=600, bands=4, seed=0, dtype="uint16", **profile):
     return scene, write_shapes(folder / "areas.gpkg", shapes, names), truth + 1
 
 
+def command_line(program, *arguments):
+    return [shutil.which(program, path=ENVIRONMENT["PATH"]), *map(str, arguments)]
+
+
 def run(*arguments, status=0, stdin=None, cwd=None, text=True, **environment):
     """Run an installed command, and check its exit status and that it shows no traceback."""
+    if arguments[0] in ("sh", "bash") and sys.platform == "win32":
+        pytest.skip("Windows has no POSIX shell")
     done = subprocess.run(
-        [str(item) for item in arguments],
+        command_line(*arguments),
         input=stdin,
         capture_output=True,
-        text=text,
+        encoding="utf-8" if text else None,
         cwd=cwd,
         env=ENVIRONMENT | environment,
     )

@@ -21,7 +21,7 @@ COMMANDS = ["demo", "map", "train", "predict", "evaluate", "compare", "sample", 
 
 
 def blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text("utf-8"))
 
 
 @pytest.fixture(scope="module")
@@ -67,12 +67,12 @@ def test_the_examples_run(page, language, inputs, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
+    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
 def test_the_python_reference_names_everything():
-    reference = (ROOT / "docs/python.md").read_text()
+    reference = (ROOT / "docs/python.md").read_text("utf-8")
     assert [name for name in cw.__all__ if f"`{name}" not in reference] == []
 
 

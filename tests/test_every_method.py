@@ -2,6 +2,7 @@
 
 import multiprocessing
 import pickle
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -111,9 +112,9 @@ def _fit_and_predict(kind):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_safe_from_threads_and_after_a_fork(kind):
+def test_safe_from_threads_and_in_child_processes(kind):
     expected = _fit_and_predict(kind)
     with ThreadPoolExecutor(3) as pool:
         assert all(np.array_equal(labels, expected) for labels in pool.map(_fit_and_predict, [kind] * 3))
-    with multiprocessing.get_context("fork").Pool(1) as pool:
+    with multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn").Pool(1) as pool:
         assert np.array_equal(pool.apply_async(_fit_and_predict, [kind]).get(120), expected)

@@ -5,7 +5,6 @@ import os
 import pickle
 import signal
 import subprocess
-import sys
 import time
 
 import pytest
@@ -14,7 +13,7 @@ import classwise as cw
 from classwise.methods.registry import METHODS
 from tests import fuzzing
 from tests.stored_models import FOLDER
-from tests.support import ENVIRONMENT, T_X, T_Y, run
+from tests.support import ENVIRONMENT, T_X, T_Y, posix_only, run
 from tests.test_cases import virtual_scene
 
 
@@ -24,8 +23,10 @@ def visible(folder):
     }
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_an_interrupted_job_leaves_the_earlier_output(tmp_path, out, sent):
+@posix_only("signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
+def test_an_interrupted_job_leaves_the_earlier_output(tmp_path, out, name):
+    sent = getattr(signal, name)
     image, areas = virtual_scene(tmp_path, 60_000)
     out.write_text("earlier")
     before = visible(tmp_path)
@@ -36,9 +37,7 @@ def test_an_interrupted_job_leaves_the_earlier_output(tmp_path, out, sent):
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     ) as job:
-        while job.poll() is None and not any(
-            path.stat().st_size > 20_000 for path in tmp_path.glob(".map.*.partial.tif")
-        ):
+        while job.poll() is None and not any(path.stat().st_size > 20_000 for path in tmp_path.rglob("*map*.tif")):
             time.sleep(0.02)
         job.send_signal(sent)
         assert b"Traceback" not in job.communicate()[1] and job.returncode == (-sent if sent == signal.SIGKILL else 130)
@@ -114,21 +113,7 @@ def test_a_decompression_bomb_is_refused(tmp_path):
         cw.read_table(tmp_path / "data")
 
 
-def test_kernels_run_under_joblib_and_without_a_writable_cache(tmp_path):
-    (tmp_path / "file").touch()
-    script = (
-        "import classwise as cw, numpy as np; from sklearn.model_selection import cross_val_score; "
-        "y = np.arange(40) % 2;"
-        "print(cross_val_score(cw.EuclideanClassifier(), 1.0 * y[:, None], y, cv=2, n_jobs=2))"
-    )
-    assert run(sys.executable, "-c", script, NUMBA_CACHE_DIR=str(tmp_path / "file")).stdout == "[1. 1.]\n"
-
-
-def test_kernels_for_a_processor_without_wide_vectors_give_the_same_answers():
-    tests = "tests/test_cases.py -k 'test_40 and not sparse or test_35' -q -p no:cacheprovider"
-    run("sh", "-c", f"{sys.executable} -m pytest {tests}", cwd=FOLDER.parents[1], NUMBA_CPU_NAME="generic")
-
-
+@pytest.mark.kernels
 @pytest.mark.parametrize("target", fuzzing.TARGETS)
 def test_fuzzed_input_is_read_or_refused_clearly(target, tmp_path):
     accepted = [fuzzing.accepts(target, seed, tmp_path) for seed in range(500)]

@@ -176,7 +176,7 @@ def test_own_colours_and_a_fresh_sidecar(grid, tmp_path, out):
         )
     with rasterio.open(out) as written:
         assert [written.colormap(1)[value] for value in (1, 2)] == [(1, 2, 3, 255), (0, 0, 128, 255)]
-    assert "old" not in (tmp_path / "map.tif.aux.xml").read_text() and not (tmp_path / "map.tif.ovr").exists()
+    assert "old" not in (tmp_path / "map.tif.aux.xml").read_text("utf-8") and not (tmp_path / "map.tif.ovr").exists()
 
 
 def test_a_model_remembers_which_unnamed_bands_it_took(fields, tmp_path, out):
@@ -219,6 +219,6 @@ def test_longitudes_wrap_to_the_image(tmp_path):
 )
 def test_a_mistyped_geojson_feature_is_not_lost_silently(grid, tmp_path, old, new, words):
     path = write_shapes(tmp_path / "a.geojson")
-    path.write_text(path.read_text().replace(old, new, 1))
+    path.write_text(path.read_text("utf-8").replace(old, new, 1))
     with pytest.raises(cw.DataError, match=words):
         cw.read_samples(grid, path)

@@ -48,6 +48,7 @@ def forced(path):
     return build
 
 
+@pytest.mark.kernels
 @pytest.mark.parametrize("data", DATA)
 @pytest.mark.parametrize(
     ("path", "features"),

@@ -70,7 +70,7 @@ def test_map_is_a_tiled_geotiff_with_names_and_colours(fields, out, tmp_path):
             "deflate",
         )
         assert written.tags()["CLASS_3"] == "water" and written.colormap(1)[3] == (0x2B, 0x6C, 0xB0, 255)
-    assert "<Category>forest</Category>" in (tmp_path / "map.tif.aux.xml").read_text()
+    assert "<Category>forest</Category>" in (tmp_path / "map.tif.aux.xml").read_text("utf-8")
     assert np.mean(read_raster(out) == truth) > 0.85
     assert np.array_equal(read_raster(shares).argmax(axis=0) + 1, read_raster(out))
     assert np.array_equal(read_raster(shares).max(axis=0), read_raster(confidence))

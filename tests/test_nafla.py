@@ -75,18 +75,20 @@ def test_results_files(data, tmp_path, flags):
     path, X, y = data
     model, results = tmp_path / "model", tmp_path / "results"
     run("learn2classify", path, model, *flags)
-    assert run("classify", path, model, results, "-raw").stdout == results.read_text()
+    assert run("classify", path, model, results, "-raw").stdout == results.read_text("utf-8")
     options = {"ensemble": "1vr", "class_weight": "inverse"} if flags else {"scale": "none"}
     estimator = cw.SVMClassifier(loss="least-squares", regularization=1, **options).fit(X, 10 * y)
     shares = estimator.predict_proba(X)
     wrong = np.where(np.arange(3) == y[:, None], 0, shares).max(axis=1)
     expected = np.column_stack([10 * y, estimator.predict(X), shares.max(axis=1), shares[np.arange(300), y], wrong])
     assert np.allclose(np.loadtxt(f"{results}.pred"), expected, atol=1e-6)
-    assert (tmp_path / "results.prob").read_text().splitlines()[1] == "0 10 20"
+    assert (tmp_path / "results.prob").read_text("utf-8").splitlines()[1] == "0 10 20"
     assert np.allclose(np.loadtxt(f"{results}.prob", skiprows=2), np.column_stack([y + 1, shares]), atol=1e-6)
     assert np.allclose(np.loadtxt(f"{results}.bp3"), X @ estimator.coef_[2] + estimator.intercept_[2], atol=1e-6)
     scores = run_json("evaluate", model, path)
-    assert f"{scores['rms_probability_error']:.4f}       {scores['true_class_probability']:.4f}" in results.read_text()
+    assert f"{scores['rms_probability_error']:.4f}       {scores['true_class_probability']:.4f}" in results.read_text(
+        "utf-8"
+    )
     assert scores["log_loss"] == pytest.approx(-np.log(expected[:, 3]).mean())
 
 

@@ -65,7 +65,7 @@ def assert_as_listed(value, listed):
 
 @needs_shared
 def test_every_sample_reads_and_writes_back():
-    listed = json.loads((SAMPLES / "expected.json").read_text())
+    listed = json.loads((SAMPLES / "expected.json").read_text("utf-8"))
     for path in SAMPLES.rglob("*.pan"):
         if path.parent.name == "long64":
             with pytest.raises(cw.DataError, match=f"{path.name} .*64-bit long"):

@@ -30,12 +30,12 @@ def reports(fields, tmp_path_factory):
 def test_every_form_has_the_same_figures_and_keeps_names_as_text(reports):
     folder, result = reports
     accuracy = result["validation"]["accuracy"]
-    page, latex = ((folder / name).read_text() for name in ("r.html", "r.tex"))
-    assert json.loads((folder / "r.json").read_text()) == result
+    page, latex = ((folder / name).read_text("utf-8") for name in ("r.html", "r.tex"))
+    assert json.loads((folder / "r.json").read_text("utf-8")) == result
     assert f"{accuracy:.1%}" in page and "held-out polygons" in page and "classwise map" in page
     assert "<script" not in page and page.count("<img") == 5 and not re.search(r'(src|href)="(?!data:)', page)
     assert f"{100 * accuracy:.2f}\\%" in latex and r"a\&b\_\{c\}\%" in latex
-    rows = list(csv.reader((folder / "r.csv").read_text().splitlines()))
+    rows = list(csv.reader((folder / "r.csv").read_text("utf-8").splitlines()))
     assert ["Overall accuracy", repr(accuracy)] in rows and not any(
         cell.startswith("=") for row in rows for cell in row
     )
@@ -64,7 +64,7 @@ def test_plots_are_figures_where_the_report_has_their_content(fields, tmp_path):
     assert cw.plot_signatures(assessed) is None
     for report, words in ((assessed, "94.7% ± 1.8%"), (compared, "is best")):
         cw.write_report(report, tmp_path / "r.html")
-        assert words in (tmp_path / "r.html").read_text()
+        assert words in (tmp_path / "r.html").read_text("utf-8")
 
 
 def test_a_report_never_replaces_an_input(tmp_path):

@@ -1,6 +1,4 @@
-import os
 import shutil
-import signal
 import subprocess
 
 import dask.array as da
@@ -163,18 +161,18 @@ def test_a_cluster_gives_the_same_results_even_when_a_worker_is_killed(
         for name in ("t.csv", "t.libsvm", "t.parquet"):
             cw.predict(model := trained(name), folder / name, tmp_path / "p.csv")
             assert np.array_equal(pd.read_csv(tmp_path / "p.csv").predicted, model.predict(rows))
-        (tmp_path / "bad").write_text((folder / "t.libsvm").read_text() + "1 1:x\n")
+        (tmp_path / "bad").write_text((folder / "t.libsvm").read_text("utf-8") + "1 1:x\n")
         with pytest.raises(cw.DataError, match="line 30001"):
             cw.train(tmp_path / "bad")
 
         def kill_midway(done, total):
             if done == total // 4:
-                os.kill(workers[0].pid, signal.SIGKILL)
+                workers[0].kill()
 
         monkeypatch.setattr("classwise.raster.pipeline._TASK_BYTES", 1)
         monkeypatch.setattr("classwise.raster.scene._WINDOW_BYTES", 1)
         cw.classify_raster(alone.model, image, tmp_path / "b.tif", majority=3, progress=kill_midway)
-        assert workers[0].wait(10) == -signal.SIGKILL
+        assert workers[0].wait(10) != 0
         assert np.array_equal(read_raster(tmp_path / "b.tif"), read_raster(tmp_path / "alone.tif"))
         trained("t.csv")
 

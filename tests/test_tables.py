@@ -137,7 +137,10 @@ def test_columns_match_by_name_and_missing_rows_stay_in_place(tmp_path):
 def test_a_formula_as_class_stays_text(read, tmp_path):
     read(CLEAN.replace("urban", "=1+1"))
     cw.convert(tmp_path / "t.csv", tmp_path / "copy.csv")
-    assert ",'=1+1" in (tmp_path / "copy.csv").read_text() and "=1+1" in cw.read_table(tmp_path / "copy.csv").classes
+    assert (
+        ",'=1+1" in (tmp_path / "copy.csv").read_text("utf-8")
+        and "=1+1" in cw.read_table(tmp_path / "copy.csv").classes
+    )
 
 
 def test_sparse_arff(read):
@@ -178,7 +181,7 @@ def test_rows_that_start_like_comments_or_are_empty_keep_their_place(tmp_path):
     model = cw.EuclideanClassifier().fit([[0, 0], [9, 9]], ["None", "far"])
     (tmp_path / "t.csv").write_text("a,b\n0,0\n#N/A,1\n\n,\n# a remark\n9,9\n,\n")
     cw.predict(model, tmp_path / "t.csv", tmp_path / "p.csv")
-    assert (tmp_path / "p.csv").read_text().split() == ["predicted", "None", '""', '""', "far"]
+    assert (tmp_path / "p.csv").read_text("utf-8").split() == ["predicted", "None", '""', '""', "far"]
 
 
 @pytest.mark.parametrize(
@@ -205,5 +208,5 @@ def test_numbered_names_match_in_any_case_and_a_label_is_never_a_feature(read):
 def test_arff_with_apostrophes_and_comments(read, tmp_path):
     read(CLEAN.replace("urban", "farmer's 5% field"))
     cw.convert(tmp_path / "t.csv", tmp_path / "t.arff")
-    commented = (tmp_path / "t.arff").read_text().replace('"\n', '" % seen\n')
+    commented = (tmp_path / "t.arff").read_text("utf-8").replace('"\n', '" % seen\n')
     assert read(commented, "c.arff").classes.tolist() == ["farmer's 5% field", "forêt", "open water"]

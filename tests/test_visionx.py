@@ -156,7 +156,7 @@ def test_packed_elements_are_expanded():
 @needs_shared
 def test_sample_files_hold_the_listed_elements():
     listed = {}
-    for line in (SAMPLES / "elements.txt").read_text().splitlines():
+    for line in (SAMPLES / "elements.txt").read_text("utf-8").splitlines():
         if not line.startswith(" "):
             codes = listed[line.split()[0]] = []
         elif line.split()[0].startswith("0x") and int(line.split()[0], 16) != 8:

@@ -7,6 +7,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from classwise.core.errors import ClasswiseError, ClasswiseWarning, OptionError
@@ -19,8 +20,8 @@ def run(command: Callable[[], Any], usage_status: int = BAD_USAGE) -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Loading the libraries makes no garbage worth a collection.
     gc.set_threshold(200_000)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    _stop_on_signals()
+    _prepare_streams()
     _show_messages()
     try:
         try:
@@ -33,7 +34,8 @@ def run(command: Callable[[], Any], usage_status: int = BAD_USAGE) -> NoReturn:
     except ClasswiseError as error:
         _fail(str(error))
     except KeyboardInterrupt:
-        _fail("interrupted", INTERRUPTED)
+        _say("error", "interrupted")
+        os._exit(INTERRUPTED)  # The drafts are gone by now, and a library may still be busy on another thread.
     except BrokenPipeError:
         os._exit(BAD_DATA)
     except MemoryError:
@@ -47,9 +49,36 @@ def run(command: Callable[[], Any], usage_status: int = BAD_USAGE) -> NoReturn:
     sys.exit(0)
 
 
+def _stop_on_signals() -> None:
+    """Every request to stop unwinds the job, which removes its drafts. What nohup ignores stays ignored."""
+    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+
+    def stop(*_: Any) -> NoReturn:
+        for number in numbers:  # A second one would cut the clean-up short.
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in numbers:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, stop)
+
+
+def _prepare_streams() -> None:
+    # The number of a closed stream would go to the next file opened, and libraries would then print into that.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: PTH123, SIM115
+    # On Windows a pipe or a file would get the local code page, which lacks most scripts.
+    encoding = "utf-8" if sys.platform == "win32" and "PYTHONIOENCODING" not in os.environ else None
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
+
+
 def _say(kind: str, message: object) -> None:
     text = "".join(char if char.isprintable() else " " for char in str(message))
-    print(f"{kind}: {text}", file=sys.stderr, flush=True)
+    with suppress(OSError):  # The terminal may be gone.
+        print(f"{kind}: {text}", file=sys.stderr, flush=True)
 
 
 def _fail(message: str, status: int = BAD_DATA) -> NoReturn:

@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from classwise.core.errors import DataError, listing
-from classwise.core.outputs import as_paths, check_outputs
+from classwise.core.outputs import as_paths, check_outputs, descriptor_of
 from classwise.core.threads import use_threads
 from classwise.methods.registry import METHODS
 
@@ -200,7 +200,10 @@ def job(function: Callable[..., Any]) -> Any:
             report = function(**{name: value for name, value in options.items() if value is not None})
             for path in reports:
                 write_report(report, path, shlex.join(["classwise", *sys.argv[1:]]))
-        if options.get("output") != "-" and (text := json.dumps(report.to_dict()) if as_json else str(report)):
+        prints_data = any(
+            descriptor_of(path) == 1 for path in (*reports, *(options.get(name, "") for name in _OUTPUTS))
+        )
+        if not prints_data and (text := json.dumps(report.to_dict()) if as_json else str(report)):
             click.echo(text)
         if report.failures:
             raise DataError(f"could not map {listing(report.failures)}; mend or remove that, and run this again")

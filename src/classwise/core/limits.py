@@ -1,9 +1,7 @@
 """Sizes past which an input is refused at once. docs/formats.md states them for users."""
 
-import os
-import sys
-
 from classwise.core.errors import DataError
+from classwise.core.machine import memory_bytes
 
 CLASSES = 10_000
 FEATURES = 2**24
@@ -13,17 +11,6 @@ NESTING = 32
 LINE_BYTES = 2**28
 DECOMPRESSION_RATIO = 5000
 _ALWAYS_FITS = 2**26
-
-
-def memory_bytes() -> int:
-    """The memory that this process may use: the machine's, or its address-space limit if that is lower."""
-    if sys.platform == "win32":
-        return sys.maxsize
-    import resource
-
-    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return physical if cap == resource.RLIM_INFINITY else min(cap, physical)
 
 
 def require_memory(size: float, what: str, remedy: str) -> None:

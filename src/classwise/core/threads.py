@@ -5,7 +5,6 @@ A pool lives for one call only, which makes it safe to fork and to call from sev
 """
 
 import math
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
@@ -16,6 +15,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from classwise.core.errors import OptionError
+from classwise.core.machine import core_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -43,8 +43,7 @@ def thread_count() -> int:
     requested = _requested.get() or -1
     if requested > 0:
         return requested
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, cores + 1 + requested)
+    return max(1, core_count() + 1 + requested)
 
 
 def stream(
@@ -122,6 +121,23 @@ class Team(ExitStack):
         first, *rest = (range(span.start, span.stop) for span in slices(count, -(-count // self._size)))
         shares = [self._pool.submit(list, map(function, numbers)) for numbers in rest]
         return [*map(function, first), *(result for share in shares for result in share.result())]
+
+
+def interruptibly(function: Callable[[], Result]) -> Result:
+    """Run one long call into a library on a thread of its own, as Python sees no signal until such a call returns."""
+    outcome: Future[Result] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(function())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    worker = threading.Thread(target=work, daemon=True)
+    worker.start()
+    while worker.is_alive():
+        worker.join(0.1)  # On Windows an endless wait cannot be interrupted.
+    return outcome.result()
 
 
 def stop_if_abandoned() -> None:

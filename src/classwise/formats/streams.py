@@ -13,11 +13,12 @@ from typing import IO, Any
 
 from classwise.core import limits
 from classwise.core.errors import DataError
-from classwise.core.outputs import PathLike, whole_file
+from classwise.core.outputs import PathLike, is_stream, open_stream, whole_file
 
 HEAD_BYTES = 2**20
 _MAGIC = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\x00": "lzma"}
 _SUFFIXES = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+_LEVELS = {"gzip": {"compresslevel": 6}}  # The default, 9, is several times slower for a per cent less.
 
 
 def plain_suffix(path: PathLike) -> str:
@@ -109,12 +110,12 @@ def open_input(path: PathLike) -> Iterator[Input]:
 @contextmanager
 def open_output(path: PathLike) -> Iterator[IO[bytes]]:
     """A file that appears whole or not at all, compressed if its name says so; or "-" for standard output."""
-    if path == "-":
-        yield sys.stdout.buffer
-        return
     codec = _SUFFIXES.get(Path(path).suffix.lower())
-    with whole_file(path) as draft, draft.open("wb") as file, ExitStack() as stack:
-        if codec == "gzip":  # Else the draft's name would be stored in it.
-            yield stack.enter_context(import_module(codec).GzipFile("", "wb", 6, file))
+    with ExitStack() as stack:
+        if is_stream(path):
+            file = stack.enter_context(open_stream(path))
         else:
-            yield stack.enter_context(import_module(codec).open(file, "wb")) if codec else file
+            file = stack.enter_context(stack.enter_context(whole_file(path)).open("wb"))
+        if codec:
+            file = stack.enter_context(import_module(codec).open(file, "wb", **_LEVELS.get(codec, {})))
+        yield file

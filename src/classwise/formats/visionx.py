@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -114,6 +115,6 @@ def write_elements(file: IO[bytes], elements: Iterable[Element], order: str = "<
 
 def preamble(name: str, history: str = "") -> list[Element]:
     """What every file starts with. VisionX's Python module sees no data in a file without a history."""
-    command = " ".join([sys.argv[0].rpartition("/")[2], *sys.argv[1:], "\n"])
+    command = " ".join([Path(sys.argv[0]).stem, *sys.argv[1:], "\n"])
     values = "stdout" if name == "-" else name, command, "linux", 0, int(time.time()) % 2**31, history or "classwise\n"
     return [Element(code, value) for code, value in zip(PREAMBLE, values, strict=True)]

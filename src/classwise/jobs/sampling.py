@@ -1,6 +1,5 @@
 """Draw the points at which a map is to be checked."""
 
-import shutil
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -99,24 +98,9 @@ def _write_points(path: Path, grid: Grid, rows: np.ndarray, columns: np.ndarray,
     if path.suffix.lower() == ".geojson" and grid.crs and not grid.crs.to_epsg(100):  # It could not name the system.
         options = {"RFC7946": "YES", "COORDINATE_PRECISION": "9"}
     crs = grid.crs.to_wkt() if grid.crs else None
-    # A shapefile is several files, so the draft is a folder, and the main file moves last.
+    layer = {"geometry_type": "Point", "crs": crs, "layer_options": options}
     with whole_file(path) as draft, warnings.catch_warnings(action="ignore"):
-        folder = draft.with_suffix("")
-        folder.mkdir()
         try:
-            pyogrio.raw.write(
-                str(folder / path.name),
-                points,
-                list(fields.values()),
-                list(fields),
-                geometry_type="Point",
-                crs=crs,
-                layer_options=options,
-            )
-            (folder / path.name).replace(draft)
-            for companion in folder.iterdir():
-                companion.replace(path.with_name(companion.name))
+            pyogrio.raw.write(str(draft), points, list(fields.values()), list(fields), **layer)
         except (DataSourceError, DataLayerError) as error:
             raise DataError(f"cannot write {path} ({error}); check the space left on its disk") from error
-        finally:
-            shutil.rmtree(folder)

@@ -14,7 +14,7 @@ from rasterio.windows import Window
 
 from classwise.core.errors import DataError
 from classwise.core.outputs import PathLike, whole_file
-from classwise.core.threads import thread_count
+from classwise.core.threads import interruptibly, thread_count
 from classwise.raster.grid import Grid
 from classwise.raster.legend import Legend
 from classwise.raster.source import gdal_cause, open_raster
@@ -52,9 +52,11 @@ class Layer:
     def optimize(self) -> None:
         """Rewrite the finished draft as a Cloud Optimized GeoTIFF."""
         resampling = "AVERAGE" if self.dataset.dtypes[0] == "float32" else "NEAREST"
+        options = {"compress": "DEFLATE", "level": 1, "bigtiff": "IF_SAFER", "num_threads": thread_count()}
         with self._reporting(), whole_file(self.draft) as copy:
-            options = {"compress": "DEFLATE", "level": 1, "bigtiff": "IF_SAFER", "num_threads": thread_count()}
-            rasterio.shutil.copy(self.draft, copy, driver="COG", overview_resampling=resampling, **options)
+            interruptibly(
+                lambda: rasterio.shutil.copy(self.draft, copy, driver="COG", overview_resampling=resampling, **options)
+            )
         self.finish()
 
     @contextmanager
@@ -62,7 +64,7 @@ class Layer:
         try:
             yield
         except (RasterioError, CPLE_BaseError) as error:
-            cause = gdal_cause(error).replace(self.draft.name, Path(self.path).name)
+            cause = gdal_cause(error).replace(str(self.draft), str(self.path))
             raise DataError(f"cannot write {self.path} ({cause}); check the space left on its disk") from error
 
 
@@ -73,6 +75,7 @@ class Writer(ExitStack):
         super().__init__()
         self._cloud_optimized = cloud_optimized
         self._layers: list[Layer] = []
+        self._sidecars: dict[Path, str] = {}
         self._profile = {
             "driver": "GTiff",
             "width": grid.width,
@@ -93,8 +96,8 @@ class Writer(ExitStack):
                 self._profile |= {"gcps": dataset.gcps[0] or None, "crs": dataset.gcps[1], "rpcs": dataset.rpcs}
 
     def map(self, path: PathLike, legend: Legend, tags: dict[str, str]) -> Layer:
-        self.enter_context(whole_file(f"{path}.aux.xml")).write_text(legend.sidecar(), encoding="utf-8")
         layer = self._open(path, count=1, dtype=legend.dtype, nodata=legend.nodata)
+        self._sidecars[Path(f"{layer.draft}.aux.xml")] = legend.sidecar()
         layer.dataset.update_tags(**legend.tags(), **tags)
         layer.dataset.set_band_description(1, "class")
         if table := legend.colour_table():
@@ -112,14 +115,11 @@ class Writer(ExitStack):
             layer.finish()
             if self._cloud_optimized:
                 layer.optimize()
+        for path, text in self._sidecars.items():
+            path.write_bytes(text.encode())
 
     def _open(self, path: PathLike, **profile: Any) -> Layer:
-        def drop_stale_sidecars(error: Any, *_: Any) -> None:
-            for suffix in _SIDECARS if error is None else ():
-                Path(f"{path}{suffix}").unlink(missing_ok=True)
-
-        self.push(drop_stale_sidecars)
-        layer = Layer(path, self.enter_context(whole_file(path)), **self._profile, **profile)
+        layer = Layer(path, self.enter_context(whole_file(path, _SIDECARS)), **self._profile, **profile)
         self.callback(layer.dataset.close)
         self._layers.append(layer)
         return layer

@@ -103,5 +103,5 @@ def _classify() -> None:
     check_outputs([results + suffix for suffix in texts], [data, model_path])
     with ExitStack() as stack:
         for suffix, text in texts.items():
-            stack.enter_context(whole_file(results + suffix)).write_text(text, encoding="utf-8")
+            stack.enter_context(whole_file(results + suffix)).write_bytes(text.encode())
     print(texts[""], end="")

@@ -1,9 +1,12 @@
-"""Compiles a kernel with Numba to object code that runs without Numba."""
+"""Compiles a kernel with Numba: to object code that runs without Numba, or to an ordinary Numba function."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from itertools import count, islice
 from typing import Any
 
+import llvmlite
 import llvmlite.binding as llvm
 import numba
 from numba import types
@@ -11,38 +14,32 @@ from numba.extending import intrinsic, register_jitable
 
 from classwise.kernels.runtime import target, vectors  # Importing `vectors` teaches Numba the primitives
 
+# The releases on which the object code has been tested. pyproject.toml asks for the same.
+_TESTED = {numba: ((0, 61), (0, 68)), llvmlite: ((0, 44), (0, 50))}
 # No reference counting, and division by zero follows IEEE 754 rather than raising.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_jitted: dict[Callable[..., Any], Any] = {}
+_NUMBA_SYMBOLS = ("numba_", "NRT_", "Py", "__svml")  # A run that does not import Numba lacks these.
+
+Function = Callable[..., Any]
 
 
-def jitted(function: Callable[..., Any], helpers: list[Callable[..., Any]]) -> Any:
-    while helpers:
-        register_jitable(forceinline=True, **_OPTIONS)(helpers.pop())
-    if function not in _jitted:
-        _jitted[function] = numba.njit(nogil=True, **_OPTIONS)(function)
-    return _jitted[function]
+def require_tested_versions() -> None:
+    for library, (oldest, newest) in _TESTED.items():
+        release = tuple(int(number) for number in library.__version__.split(".")[:2])
+        if not oldest <= release <= newest:
+            raise RuntimeError(f"{library.__name__} {library.__version__} is untested, so upgrade classwise")
 
 
-def compile_object(
-    function: Callable[..., Any], signature: tuple[Any, ...], helpers: list[Callable[..., Any]]
-) -> bytes:
+def compile_function(function: Function, signature: tuple[Any, ...], helpers: list[Function]) -> Function:
+    """A function that takes arguments of just these types, by Numba's own way of calling."""
+    with _compiling(helpers):
+        return _dispatcher(function).compile(tuple(map(_numba_type, signature)))
+
+
+def compile_object(function: Function, signature: tuple[Any, ...], helpers: list[Function]) -> bytes:
     """Object code whose symbol `entry` takes the arguments as 64-bit words and returns a double."""
-    body = jitted(function, helpers)
-    argument_types = types.Tuple([_numba_type(item) for item in signature])
-
-    @intrinsic
-    def unpack(_: Any, words: Any) -> Any:
-        def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-            return _rebuild(context, builder, argument_types, _words_at(builder, arguments[0]))
-
-        return argument_types(words), emit
-
-    @numba.cfunc(types.float64(types.int64), _nrt=False)
-    def entry(words: Any) -> float:
-        result = body(*unpack(words))
-        return 0.0 if result is None else result
-
+    with _compiling(helpers):
+        entry = _entry(_dispatcher(function, no_cpython_wrapper=True), tuple(map(_numba_type, signature)))
     module = llvm.parse_assembly(entry.inspect_llvm())
     module.get_function(entry.native_name).name = "entry"
     for symbol in (*module.functions, *module.global_variables):
@@ -51,9 +48,48 @@ def compile_object(
     machine = target.machine()
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
     builder.getModulePassManager().run(module, builder)  # Drops the wrappers and error paths that nothing reaches.
-    if needed := [item.name for item in module.functions if item.name.startswith(("numba_", "NRT_", "Py"))]:
-        raise TypeError(f"the kernel {function.__name__} can raise or allocate: it needs {needed}")
+    if needed := [item.name for item in module.functions if item.name.startswith(_NUMBA_SYMBOLS)]:
+        raise RuntimeError(f"{function.__name__} needs {', '.join(needed)} from Numba")
     return machine.emit_object(module)
+
+
+@contextmanager
+def _compiling(helpers: list[Function]) -> Iterator[None]:
+    """Vectors exist only as machine code, so NUMBA_DISABLE_JIT is set aside for our kernels, and for them alone."""
+    disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, False
+    try:
+        while helpers:
+            register_jitable(forceinline=True, **_OPTIONS)(helpers.pop())
+        yield
+    finally:
+        numba.config.DISABLE_JIT = disabled
+
+
+@cache
+def _dispatcher(function: Function, **options: Any) -> Any:
+    return numba.njit(nogil=True, **_OPTIONS, **options)(function)
+
+
+def _entry(body: Any, arguments: tuple[Any, ...]) -> Any:
+    together = types.Tuple(arguments)
+
+    @intrinsic
+    def unpack(_: Any, words: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            return _rebuild(context, builder, together, _words_at(builder, values[0]))
+
+        return together(words), emit
+
+    def with_result(words: Any) -> float:
+        return body(*unpack(words))
+
+    def without_result(words: Any) -> float:
+        body(*unpack(words))
+        return 0.0
+
+    body.compile(arguments)
+    returns_nothing = body.overloads[arguments].signature.return_type == types.none
+    return numba.cfunc(types.float64(types.int64), _nrt=False)(without_result if returns_nothing else with_result)
 
 
 def _numba_type(description: Any) -> Any:

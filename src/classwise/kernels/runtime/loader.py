@@ -1,36 +1,33 @@
-"""Calls kernels, compiling each once for its argument types and keeping the machine code on disk.
+"""Calls kernels, compiling each once for its argument types.
 
 Importing Numba and loading one function from its own cache takes longer than most whole jobs. So Numba is
 imported only to compile; later runs link the stored object code with llvmlite and call it through ctypes, which
 also releases the GIL. In return a kernel allocates nothing, raises nothing and returns at most one number.
+
+Wherever that cannot be trusted to work, the same machine code is compiled in each run and called by Numba.
 """
 
 import ctypes
-import hashlib
 import os
 import struct
+import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, update_wrapper
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-import llvmlite
 import llvmlite.binding as llvm
 import numpy as np
 
 from classwise.core.errors import note
-from classwise.core.outputs import whole_file
+from classwise.kernels.runtime import cache as disk
 from classwise.kernels.runtime import target
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Entry = Callable[[tuple[Any, ...], list[int]], float]  # Takes the arguments, both as they are and as words.
 
 _ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_char_p)
-# A failed bounds check raises, which only Numba's own way of calling can do.
-_BOUNDS_CHECKED = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
 # An array is passed as the address of its fields in NumPy's C interface: data, dimensions, shape and strides.
 _OBJECT_HEADER = object.__basicsize__
 _helpers: list[Callable[..., Any]] = []
@@ -56,22 +53,18 @@ class kernel:
     def __init__(self, function: Callable[..., Any]) -> None:
         update_wrapper(self, function)
         self._function = function
-        self._entries: dict[tuple[Any, ...], Any] = {}
+        self._entries: dict[tuple[Any, ...], Entry] = {}
 
     def __call__(self, *arguments: Any) -> float:
         words: list[int] = []
         signature = tuple([_flatten(argument, words) for argument in arguments])
-        if _BOUNDS_CHECKED:
-            from classwise.kernels.runtime.compiler import jitted
-
-            return jitted(self._function, _helpers)(*arguments)
         if signature not in self._entries:
             with _lock:
                 if signature not in self._entries:
                     start = time.perf_counter()
-                    self._entries[signature] = _link(_object_code(self._function, signature))
+                    self._entries[signature] = _entry(self._function, signature)
                     _loading_seconds.append(time.perf_counter() - start)
-        return self._entries[signature](struct.pack(f"{len(words)}q", *words))
+        return self._entries[signature](arguments, words)
 
 
 def working_clock() -> float:
@@ -80,7 +73,7 @@ def working_clock() -> float:
 
 
 def _flatten(value: Any, words: list[int], layout: str = "C") -> Any:
-    """Append a value to the 64-bit words that `compiler.unpack` reads back, and describe its type."""
+    """Append a value to the 64-bit words that the compiled entry reads back, and describe its type."""
     if isinstance(value, np.ndarray):
         if layout == "C" and not value.flags.c_contiguous:
             raise TypeError("a kernel was given an array that is not contiguous")
@@ -97,48 +90,75 @@ def _flatten(value: Any, words: list[int], layout: str = "C") -> Any:
     return "int64"
 
 
+def _entry(function: Callable[..., Any], signature: tuple[Any, ...]) -> Entry:
+    try:
+        _require_direct_calls()
+        return _linked(_object_code(function, signature))
+    except Exception as obstacle:  # A fault in the kernel itself comes back from Numba's route too.
+        _announce(f"kernels are compiled afresh in each run: {str(obstacle).partition(chr(10))[0]}")
+    from classwise.kernels.runtime.compiler import compile_function
+
+    compiled = compile_function(function, signature, _helpers)
+    return lambda arguments, _: float(compiled(*arguments) or 0)
+
+
+def _require_direct_calls() -> None:
+    if os.environ.get("NUMBA_BOUNDSCHECK") == "1":  # A failed check raises, which only Numba's route can do.
+        raise RuntimeError("NUMBA_BOUNDSCHECK is set")
+    if os.environ.get("NUMBA_DISABLE_JIT", "0") != "0":
+        raise RuntimeError("NUMBA_DISABLE_JIT is set")
+    if not _knows_array_layout():
+        raise RuntimeError(f"NumPy {np.__version__} lays out its arrays in an unknown way")
+
+
+@cache
+def _knows_array_layout() -> bool:
+    """Whether an array's fields are where kernels look. No pointer is followed until the plain fields have matched."""
+    if sys.implementation.name != "cpython" or ctypes.sizeof(ctypes.c_void_p) != 8:
+        return False
+    probe = np.empty((3, 10))[:, ::2]
+    data, dimensions, shape, strides = (ctypes.c_int64 * 4).from_address(id(probe) + _OBJECT_HEADER)
+    if (data, dimensions & 0xFFFFFFFF) != (probe.ctypes.data, probe.ndim):
+        return False
+    pair = ctypes.c_int64 * 2
+    return (*pair.from_address(shape), *pair.from_address(strides)) == (*probe.shape, *probe.strides)
+
+
 def _object_code(function: Callable[..., Any], signature: tuple[Any, ...]) -> bytes:
-    variant = hashlib.sha256(repr((function.__module__, signature)).encode()).hexdigest()[:16]
-    path = _cache_folder() / f"{function.__name__}-{variant}.o"
-    with suppress(OSError):
-        stored = path.read_bytes()
-        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
-            return stored[32:]
+    path = disk.path_of(function, repr(_with_field_names(signature)))
+    if code := disk.load(path):
+        return code
+    from classwise.kernels.runtime.compiler import compile_object, require_tested_versions
 
-    _announce_compiling()
-    from classwise.kernels.runtime.compiler import compile_object
-
+    require_tested_versions()
+    _announce("compiling kernels for this processor; later runs reuse them")
     code = compile_object(function, signature, _helpers)
-    with suppress(OSError, ValueError):  # Without a writable cache, every run compiles.
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with whole_file(path) as draft:
-            draft.write_bytes(hashlib.sha256(code).digest() + code)
+    disk.store(path, code)
     return code
 
 
-def _link(code: bytes) -> Any:
+def _with_field_names(description: Any) -> Any:
+    """The code depends on the order of a named tuple's fields, wherever that is declared."""
+    if isinstance(description, tuple):
+        return [_with_field_names(part) for part in description]
+    return getattr(description, "_fields", description)
+
+
+def _linked(code: bytes) -> Entry:
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target.machine())
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     address = engine.get_function_address("entry")
     engine.detach()  # Never freed: the code must outlive any thread that still runs it at exit.
-    return _ENTRY_TYPE(address)
+    if not address:
+        raise RuntimeError("their object code cannot be linked on this system")
+    entry = _ENTRY_TYPE(address)
+    return lambda _, words: entry(struct.pack(f"{len(words)}q", *words))
 
 
 @cache
-def _announce_compiling() -> None:
-    note("compiling kernels for this processor; later runs reuse them")
-
-
-@cache
-def _cache_folder() -> Path:
-    """A folder for this processor, this compiler and these sources, so that no stale code is ever loaded."""
-    key = hashlib.sha256(f"{llvm.get_process_triple()} {target.CPU} {target.FEATURES} {llvmlite.__version__}".encode())
-    numba: Any = find_spec("numba")
-    for source in [Path(numba.origin).with_name("_version.py"), *sorted(Path(__file__).parents[1].rglob("*.py"))]:
-        key.update(source.read_bytes())
-    root = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(root) / "classwise" / key.hexdigest()[:16]
+def _announce(message: str) -> None:
+    note(message)
 
 
 def _renew_lock() -> None:
