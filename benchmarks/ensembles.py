@@ -7,7 +7,7 @@ from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 import classwise as cw
 from benchmarks.contest import Contest, accuracy_check, same_labels
 from benchmarks.inputs import scene_pixels, table
-from classwise.jobs.models import as_model
+from classwise.inputs.models import as_model
 
 
 def stumps_fit():

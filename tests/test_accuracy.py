@@ -13,6 +13,7 @@ from classwise.accuracy.audit import jeffries_matusita
 from classwise.accuracy.measures import Scores
 from classwise.kernels.batch import REJECTED
 from classwise.methods.model import Prediction
+from classwise.report.results import EvaluationReport
 from classwise.samples.labels import Labels
 from tests.support import EAST, NORTH, box, point, read_raster, run_json, write_raster, write_shapes
 
@@ -57,9 +58,9 @@ def test_olofsson_2013():
     counts, areas = np.array([97, 0, 3, 3, 279, 18, 2, 1, 97]), np.array([22_353, 1_122_543, 610_228.0])
     mapped, true = np.divmod(np.repeat(np.arange(9), counts), 3)
     result = estimate("", np.arange(3), Design(mapped, areas), mapped, true, areas, "ha")
-    assert np.allclose(result.overall, (0.9444168, 0.0111644), atol=1e-7)
+    assert np.allclose(result.overall[:2], (0.9444168, 0.0111644), atol=1e-7)
     assert np.allclose(result.producers.value, [0.4806308, 0.9941887, 0.8969259], atol=1e-7)
-    assert np.allclose(np.array(result.areas)[:, 0], (45_112.4, 10_751.4), atol=0.05)
+    assert np.allclose(np.array(result.areas)[:2, 0], (45_112.4, 10_751.4), atol=0.05)
 
 
 def test_stehman_2014(tmp_path):
@@ -73,14 +74,14 @@ def test_stehman_2014(tmp_path):
         tmp_path / "p.gpkg", [point(10 * at + 5, 5) for at in range(40)], None, reference=codes[1], **strata
     )
     result = cw.assess(write_raster(tmp_path / "m.tif", [codes[0]], "uint8"), points).estimate
-    assert np.allclose(result.overall, (0.63, 0.0846422), atol=1e-7)
+    assert np.allclose(result.overall[:2], (0.63, 0.0846422), atol=1e-7)
     assert np.allclose(
-        result.shares, [[0.35, 0.34, 0.2, 0.11], [0.0822478, 0.0758531, 0.0642798, 0.0307222]], atol=1e-7
+        result.shares[:2], [[0.35, 0.34, 0.2, 0.11], [0.0822478, 0.0758531, 0.0642798, 0.0307222]], atol=1e-7
     )
     assert np.allclose(
-        result.users, [[0.7419355, 0.5744681, 0.5, 0.7], [0.1645420, 0.1247822, 0.2151119, 0.1526761]], atol=1e-7
+        result.users[:2], [[0.7419355, 0.5744681, 0.5, 0.7], [0.1645420, 0.1247822, 0.2151119, 0.1526761]], atol=1e-7
     )
-    assert np.allclose(np.array(result.producers)[:, 1], (0.7941176, 0.1165479), atol=1e-7)
+    assert np.allclose(np.array(result.producers)[:2, 1], (0.7941176, 0.1165479), atol=1e-7)
     agreement = result.agreement
     assert np.allclose(
         [agreement.cells[2, 1], agreement.quantity_disagreement, agreement.allocation_disagreement, agreement.kappa],
@@ -110,7 +111,7 @@ def test_measures_agree_with_scikit_learn_and_add_up_over_batches():
 
 def test_undefined_is_not_zero_and_rejections_are_errors():
     scores = Scores.of("", np.arange(3), Labels.of([0, 0, 1]), Prediction(np.array([0, REJECTED, 0]), np.empty((0, 0))))
-    report = cw.Report("", scores=scores)
+    report = EvaluationReport(scores=scores)
     assert report.to_dict()["by_class"]["users_accuracy"] == [0.5, None, None] and "undefined" in str(report)
     assert (scores.accuracy, report.to_dict()["log_loss"]) == (1 / 3, None)
 

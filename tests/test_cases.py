@@ -72,8 +72,7 @@ def test_04_a_gap_in_one_band_is_nodata_in_every_output(halves, tmp_path, out):
 
 def test_05_undeclared_nodata(halves, tmp_path, out):
     image = write_raster(tmp_path / "g.tif", holed(-9999))
-    with pytest.warns(cw.ClasswiseWarning, match="-9999, which looks like undeclared nodata"):
-        cw.read_samples(image, halves)
+    assert cw.read_samples(image, halves).X.min() == 0
     assert run_json("map", image, "--labels", halves, "-o", out, "--nodata", "-9999")["training_samples"] == [7, 8]
     assert np.array_equal(read_raster(out), G_HOLED)
 
@@ -107,7 +106,7 @@ def test_09_a_declared_offset_is_honoured(halves, tmp_path, out):
 
 def test_10_an_offset_that_was_already_applied(halves, tmp_path):
     image = write_raster(tmp_path / "g.tif", G + 400, "uint16", scale=1e-4, offset=-0.1)
-    with pytest.warns(cw.ClasswiseWarning, match="most values .* negative.*--band-offset=0"):
+    with pytest.raises(cw.DataError, match="most values .* negative.*--band-offset=0"):
         cw.read_samples(image, halves)
     assert cw.read_samples(image, halves, band_offset=0).X.min() == pytest.approx(0.04)
 
@@ -260,9 +259,10 @@ def test_26_and_27_sampling_and_output_go_by_window(tmp_path, out, monkeypatch, 
     monkeypatch.setattr(
         Scene, "read", lambda scene, window: sizes.append(window.width * window.height) or read(scene, window)
     )
-    model = cw.train(image, labels=areas, method=method).model
+    model = cw.train(image, labels=areas, method=method, nodata="none").model
     assert sum(sizes) == 32
-    report = cw.classify_raster(model, image, out, probabilities=tmp_path / "p.tif" if method == "svm" else None)
+    probabilities = tmp_path / "p.tif" if method == "svm" else None
+    report = cw.classify_raster(model, image, out, probabilities=probabilities, nodata="none")
     assert max(sizes) * 20 < 2**25 and report.cover.pixels[:2].tolist() == [side**2 - 16, 16]
 
 
@@ -336,12 +336,9 @@ def test_37_polygons_are_held_out_whole(tmp_path):
 
 def test_38_plain_and_area_weighted_accuracy_are_both_labelled(tmp_path):
     text = str(cw.assess(*olofsson_2014(tmp_path)))
-    plain, adjusted = text.split("Accuracy of the map (area-adjusted")
-    assert (
-        "587 of 640 correct (sample counts, not weighted by area)" in plain
-        and "91.72%" in plain
-        and "94.65%" in adjusted
-    )
+    adjusted, plain = text.split("587 of 640 correct (sample counts, not weighted by area)")
+    assert "91.72%" in plain
+    assert "Accuracy of the map (area-adjusted" in adjusted and "94.65%" in adjusted
 
 
 def test_39_users_and_producers_accuracy_are_not_interchanged(tmp_path):

@@ -5,7 +5,7 @@ from scipy import sparse, special, stats
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 import classwise as cw
-from classwise.jobs.models import as_model
+from classwise.inputs.models import as_model
 from classwise.methods.registry import METHODS
 from tests.support import blobs, run, run_json
 
@@ -110,7 +110,7 @@ def test_compare_ranks_every_method_and_auto_trains_the_winner(table, tmp_path):
     trained = cw.train(table, tmp_path / "m.cw", method="auto")
     assert (trained.model.method, trained.validation.accuracy) == (rows[0]["method"], rows[0]["accuracy"])
     text = run("classwise", "compare", table, "--test", table, "--methods", "knn,gaussian", "--k", "1").stdout
-    assert "test set" in text and text.index("knn") < text.index("gaussian")
+    assert "training fit" in text and text.index("knn") < text.index("gaussian")
 
 
 def test_compare_skips_what_cannot_suit(tmp_path):

@@ -71,7 +71,7 @@ def test_damaged_foreign_and_newer_models_are_refused(tmp_path):
     for contents, words in (
         ([*flipped, whole[:-9]], "damaged"),
         ([b"", pickle.dumps(os.getcwd)], "not a classwise model"),
-        ([whole.replace(b"model 1", b"model 2")], "upgrade"),
+        ([whole.replace(b"model 2", b"model 3")], "upgrade"),
     ):
         for content in contents:
             path.write_bytes(content)

@@ -67,11 +67,11 @@ def test_bands_picks_a_subset_by_name_or_number(halves, tmp_path):
 @pytest.mark.parametrize(
     ("values", "advice"), [(lambda x: x + 1000, "offset of -1000"), (lambda x: x / 10_000, "scale of 10000")]
 )
-def test_predict_warns_of_a_scene_unlike_the_training_data(fields, tmp_path, out, recwarn, values, advice):
+def test_predict_refuses_a_scene_in_other_units(fields, tmp_path, out, recwarn, values, advice):
     model = cw.train(fields[0], labels=fields[1]).model
     cw.classify_raster(model, fields[0], out)
     assert not [warning for warning in recwarn if "unlike" in str(warning.message)]
-    with pytest.warns(cw.ClasswiseWarning, match=rf"unlike the training data.*band_\d has median.*{advice}"):
+    with pytest.raises(cw.DataError, match=rf"unlike the training data.*band_\d has median.*{advice}"):
         cw.classify_raster(model, write_raster(tmp_path / "shifted.tif", values(read_raster(fields[0]))), out)
 
 

@@ -58,7 +58,7 @@ def test_every_search_equals_brute_force(monkeypatch, data, path, features):
     random = np.random.default_rng(features)
     library, queries = np.split(DATA[data](random, (1400, features)), [1201])
     y, groups = random.integers(0, 4, 1201), random.integers(0, 9, 1201)
-    monkeypatch.setattr("classwise.methods.knn.rule.index_for", forced(path))
+    monkeypatch.setattr("classwise.methods.knn.duplicates.index_for", forced(path))
     monkeypatch.setattr("classwise.methods.knn.method._DENSE_FEATURES", 0)
     form = sparse.csr_matrix if path == "sparse" else np.asarray
     for k in (1, 4, 50):

@@ -10,6 +10,7 @@ import classwise as cw
 from classwise.accuracy.validation import cross_validate
 from classwise.methods.registry import method_named
 from classwise.samples.splits import assign_folds, fold_rows
+from classwise.samples.training_set import TrainingSet
 from tests.support import SCENES, blobs, box, needs_shared, read_raster, run, run_json, write_raster, write_shapes
 
 LANDSAT = SCENES / "landsat5_amazon"
@@ -123,7 +124,9 @@ def test_folds_from_merged_moments_equal_refitting():
     for train, held in fold_rows(assign_folds(samples.labels, samples.groups, 5)):
         assert not set(samples.groups[train]) & set(samples.groups[held])
         expected[held] = cw.GaussianClassifier().fit(X[train], y[train]).predict(X[held])
-    assert np.array_equal(cross_validate(method_named("gaussian"), samples, 5, "groups").predicted, expected)
+    assert np.array_equal(
+        cross_validate(method_named("gaussian"), TrainingSet.of_table(samples), 5).predicted, expected
+    )
 
 
 def test_label_raster_patches_are_those_of_scipy(tmp_path):
@@ -165,7 +168,7 @@ def test_demo(tmp_path):
 
 
 def test_a_warm_job_loads_neither_numba_nor_scikit_learn(grid, halves, out):
-    script = f"import classwise, sys; classwise.map_scene('{grid}', '{halves}', '{out}'); print(*sys.modules)"
+    script = "import classwise, sys; classwise.map_scene(*sys.argv[1:]); print(*sys.modules)"
     for _ in range(2):
-        loaded = run(sys.executable, "-c", script).stdout.split()
+        loaded = run(sys.executable, "-c", script, grid, halves, out).stdout.split()
     assert not {"numba", "sklearn", "scipy", "matplotlib"} & set(loaded)

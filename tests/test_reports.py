@@ -62,7 +62,7 @@ def test_plots_are_figures_where_the_report_has_their_content(fields, tmp_path):
     compared = cw.compare(fields[0], labels=fields[1], methods=["euclidean", "gaussian"])
     assert isinstance(cw.plot_areas(assessed), Figure) and isinstance(cw.plot_comparison(compared), Figure)
     assert cw.plot_signatures(assessed) is None
-    for report, words in ((assessed, "94.7% ± 1.8%"), (compared, "is best")):
+    for report, words in ((assessed, "92.3% to 96.3%"), (compared, "is best")):
         cw.write_report(report, tmp_path / "r.html")
         assert words in (tmp_path / "r.html").read_text("utf-8")
 

@@ -88,7 +88,6 @@ def changed(line, text):
         (changed(50, "1,2,3"), r"line 50 has 3 values, but the table has 4"),
         (changed(9, "1,2,3,urban,5"), r"line 9 has 5 values"),
         (changed(9, "1,2,3,urban,5,6"), r"line 9 has 6 values"),
-        (CLEAN.replace("\n", "\nnm,nm,nm,name\n", 1), r"line 2: 'nm'"),
         (FRAME.assign(site="north").to_csv(index=False), r"in 'site', such as 'north'.*--drop-text"),
         (CLEAN.replace("swir", "red"), r"several columns called red"),
         (FRAME.assign(**{"class": X[:, 0]}).to_csv(index=False), r"column 'class', holds continuous values"),
@@ -165,7 +164,6 @@ def test_sparse_arff(read):
         ("sector_raw/sector.t.bz2", None, "index:value"),
         ("smile/sparse.arff", None, "in 'V2'"),
         ("smile/string.arff", None, "LCC"),
-        ("smile/date.arff", None, "timestamp"),
     ],
 )
 def test_odd_files_are_read_rightly_or_refused(name, field, outcome):

@@ -1,35 +1,36 @@
 """scikit-learn estimators over the methods. Each takes its method's options, and `n_jobs` (default: all cores)."""
 
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from classwise.core import limits
 from classwise.core.errors import DataError, OptionError, warn
-from classwise.core.names import columns_by_name
 from classwise.core.threads import use_threads
-from classwise.distributed.arrays import by_chunk, is_lazy, summarised
+from classwise.distributed.arrays import by_rows, is_lazy, summarised
 from classwise.methods.accumulator import Accumulator
 from classwise.methods.bayes_boost import BoostedBayes
 from classwise.methods.forest import Forest
 from classwise.methods.gaussian import Euclidean, Gaussian, Mahalanobis, NaiveBayes
 from classwise.methods.knn import KNN
 from classwise.methods.knn.neighbors import Neighborhoods, find_neighbors
-from classwise.methods.method import RESERVE_ROWS, Method, MomentMethod, trainable
+from classwise.methods.method import Method, MomentMethod
 from classwise.methods.mixture import Mixture
 from classwise.methods.model import Model, require_complete
 from classwise.methods.registry import METHODS
 from classwise.methods.spectral_angle import SpectralAngle
 from classwise.methods.stumps import BoostedStumps
 from classwise.methods.svm import SVM
-from classwise.samples import Matrix, Samples, is_sparse
-from classwise.samples.splits import capped
+from classwise.methods.svm.rules import decision_values
+from classwise.recipe import bind
+from classwise.recipe.inputs import columns_called
+from classwise.samples import Matrix, Samples, checked_matrix
 
 _ROWS_KEPT = 50  # Of each class after `fit`, for any tuning after a later `partial_fit`.
 
@@ -58,9 +59,7 @@ class Classifier(ClassifierMixin, BaseEstimator, Method):
     @staticmethod
     def of(model: Model) -> "Classifier":
         """The fitted estimator for a model."""
-        estimator = Classifier.for_method(model.method)(**model.options)
-        estimator.n_features_in_ = model.n_features
-        return estimator._adopt(model)
+        return Classifier.for_method(model.method)(**model.options)._adopt(model)
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Train on rows X with labels y. Any tuning keeps the rows of each of `groups` together."""
@@ -68,22 +67,17 @@ class Classifier(ClassifierMixin, BaseEstimator, Method):
 
     def predict(self, X: Any) -> Any:
         """The most probable class of each row. A Dask array gives a lazy one."""
+        function = partial(_labels, self._model)
         if is_lazy(X):
-            labels = self._model.classes
-            dtype = (
-                np.result_type(labels, np.asarray(self._model.rejected_label))
-                if self._model.rule.rejects
-                else labels.dtype
-            )
-            return by_chunk(self._model.predict, X, dtype)
+            return by_rows(function, X, self._model.label_dtype)
         with use_threads(self.n_jobs):
-            return self._model.predict(self._rows(X))
+            return function(self._rows(X))
 
     def predict_proba(self, X: Any) -> Any:
         """Each row's probability of each of `classes_`. A Dask array gives a lazy one."""
         function = partial(_probabilities, self._model, self.classes_)
         if is_lazy(X):
-            return by_chunk(function, X, np.float64, len(self.classes_))
+            return by_rows(function, X, np.float64, len(self.classes_))
         with use_threads(self.n_jobs):
             return function(self._rows(X))
 
@@ -103,28 +97,37 @@ class Classifier(ClassifierMixin, BaseEstimator, Method):
             return self._adopt(self.train(samples), fresh=True)
 
     def _samples(self, X: Any, y: Any, reset: bool = True, **known: Any) -> Samples:
-        X, y = validate_data(self, X, y, accept_sparse="csr", reset=reset)
+        """The methods find NaN and infinity themselves, which saves a pass over the data."""
+        if np.ma.is_masked(y):
+            raise DataError("some labels are masked; leave those rows out")
+        X, y = validate_data(self, _trusted(X), y, accept_sparse="csr", reset=reset, ensure_all_finite=False)
         if y.dtype.kind not in "iuU":
             check_classification_targets(y)
         names = tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
-        return Samples.of(_canonical(X), y, feature_names=names, **known)
+        return Samples.of(X, y, feature_names=names, **known)
 
     def _adopt(self, model: Model, fresh: bool = False) -> Self:
-        self.model_, self.classes_ = model, model.classes
+        self.model_, self.classes_, self.n_features_in_ = model, model.classes, model.recipe.n_inputs
+        self.__dict__.pop("feature_names_in_", None)
+        if model.recipe.inputs:
+            self.feature_names_in_ = np.array([item.name for item in model.recipe.inputs], object)
         for text in model.notes if fresh else ():
             warn(text)
         return self
 
     def _rows(self, X: Any) -> Matrix:
         """Checked rows. The kernels find NaN and infinity themselves, which saves a pass over the data."""
-        names = self._model.feature_names
-        if not hasattr(self, "feature_names_in_"):
-            columns = [name for name in getattr(X, "columns", ()) if isinstance(name, str)]
-            if columns and (order := columns_by_name(names, columns, "the data frame")):  # For a loaded model.
-                X = X[[columns[at] for at in order]].to_numpy()
-            if type(X) is np.ndarray and X.dtype.kind in "fiu" and X.shape[1:] == (self.n_features_in_,) and len(X):
-                return X
-        return _canonical(validate_data(self, X, accept_sparse="csr", reset=False, ensure_all_finite=False))
+        model, columns = self._model, list(getattr(X, "columns", ()))
+        if model.recipe.inputs and columns and all(isinstance(name, str) for name in columns):
+            X = X[[columns[at] for at in bind(model.recipe, columns_called(columns), "the data frame", noun="feature")]]
+        if not (type(X) is np.ndarray and X.dtype.kind in "fiu" and X.ndim == 2 and len(X)):
+            X = check_array(_trusted(X), accept_sparse="csr", ensure_all_finite=False, estimator=self)
+        if X.shape[1] not in (model.recipe.n_inputs, model.n_features):
+            raise DataError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} "
+                f"is expecting {self.n_features_in_} features as input"
+            )
+        return X
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -171,33 +174,39 @@ class _Incremental(Classifier, MomentMethod):
         self.__dict__.pop("_summary", None)
         method = self.parsed()
         if is_lazy(X) and method._streams(X.shape[-1]):
-            self._summary, self.n_features_in_ = summarised(method, X, y, **known), X.shape[1]
+            self._summary = summarised(method, X, y, **known)
             return self._adopt(self._summary.model(method), fresh=True)
         if is_lazy(X) or not method._streams():
             return super()._fit(X, y, **known)
-        samples = trainable(self._samples(X, y, **known))
+        samples = self._samples(X, y, **known)
         with use_threads(self.n_jobs):
             if not method._streams(samples.width):
                 return self._adopt(self.train(samples), fresh=True)
-            self._summary = Accumulator.of(method, samples, reserved=_ROWS_KEPT)
-            return self._adopt(self._summary.model(method, cache(lambda: capped(samples, RESERVE_ROWS))), fresh=True)
+            self._summary, model = Accumulator.with_model(method, samples, _ROWS_KEPT)
+            return self._adopt(model, fresh=True)
+
+
+def _features(model: Model, X: Matrix) -> Matrix:
+    return X if X.shape[1] == model.n_features else model.recipe.derive(X)
+
+
+def _labels(model: Model, X: Matrix) -> np.ndarray:
+    return model.predict(_features(model, X))
 
 
 def _probabilities(model: Model, classes: np.ndarray, X: Matrix) -> np.ndarray:
-    codes, shares = model.classify(X, probabilities=True)
+    codes, probabilities = model.classify(_features(model, X), probabilities=True)
     require_complete(codes)
     if len(classes) == len(model.classes):
-        return shares
-    padded = np.zeros((len(shares), len(classes)))
-    padded[:, np.searchsorted(classes, model.classes)] = shares
+        return probabilities
+    padded = np.zeros((len(probabilities), len(classes)))
+    padded[:, np.searchsorted(classes, model.classes)] = probabilities
     return padded
 
 
-def _canonical(X: Matrix) -> Matrix:
-    if is_sparse(X) and not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    return X
+def _trusted(X: Any) -> Any:
+    """scikit-learn's own checks would drop a mask, and follow a sparse matrix's indices unchecked."""
+    return checked_matrix(X) if np.ma.isMaskedArray(X) or hasattr(X, "tocsr") else X
 
 
 @dataclass(eq=False, repr=False)
@@ -244,7 +253,9 @@ class KNNClassifier(Classifier, KNN):
         """
         check_is_fitted(self)
         with use_threads(self.n_jobs):
-            found = find_neighbors(self.model_, None if X is None else self._rows(X), n_neighbors, groups)
+            found = find_neighbors(
+                self.model_, None if X is None else _features(self.model_, self._rows(X)), n_neighbors, groups
+            )
         if X is not None:
             require_complete(found.prediction.codes)
         elif found.prediction.codes.min() < 0:
@@ -262,8 +273,19 @@ class _Weighted(Classifier):
         return self._fit(X, y, weights=sample_weight, groups=groups)
 
 
+class _Machines(_Weighted):
+    def decision_function(self, X: Any) -> np.ndarray:
+        """A score for each class, highest for the label. With two classes, one that is positive for the second.
+
+        They are the machines' outputs, but for one-versus-one among more classes, which gives log probabilities.
+        """
+        with use_threads(self.n_jobs):
+            values = decision_values(self._model, _features(self._model, self._rows(X)))
+        return (values[:, 1] - values[:, 0]) / 2 if values.shape[1] == 2 else values
+
+
 @dataclass(eq=False, repr=False)
-class SVMClassifier(_Weighted, _Incremental, SVM):
+class SVMClassifier(_Machines, _Incremental, SVM):
     """An ensemble of linear SVMs with calibrated probabilities.
 
     `coef_` and `intercept_` apply to unscaled features. They have a row for each class against the rest, or for each

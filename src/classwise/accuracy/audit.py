@@ -9,12 +9,14 @@ import numpy as np
 
 from classwise.core.threads import serial_blas
 from classwise.kernels import triangular
+from classwise.kernels.batch import MISSING
 from classwise.methods.covariance import separable_covariances
 from classwise.methods.moments import Moments
+from classwise.samples import Samples
 from classwise.samples.labels import rows_by_class
 
 if TYPE_CHECKING:
-    from classwise.raster.survey import Survey
+    from classwise.pipeline.sampling import LabelledImage
 
 POORLY_SEPARATED = 1.7  # Jeffries-Matusita, from 0 to 2.
 _SEPARABILITY_CLASSES = 60
@@ -31,30 +33,32 @@ class Suspect(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Audit:
-    survey: "Survey"
+    image: "LabelledImage"
+    samples: Samples
     suspects: list[Suspect]
-    full: bool = False  # Whether to show every part and pair, and not only the troubled ones.
 
     @staticmethod
-    def of(survey: "Survey", parts: np.ndarray, codes: np.ndarray, held_out: np.ndarray | None) -> "Audit":
-        """From the part, the class and the held-out prediction of each training sample."""
+    def of(image: "LabelledImage", samples: Samples, parts: np.ndarray, held_out: np.ndarray | None) -> "Audit":
+        """From the part and the held-out prediction of each sample."""
+        if held_out is None or image.areas.noun == "class":
+            return Audit(image, samples, [])
+        scored = held_out != MISSING
+        parts, codes, held_out = parts[scored], samples.codes[scored], held_out[scored]
+        sizes = np.bincount(parts)
+        wrong = np.bincount(parts, (held_out != codes) & (held_out >= 0))
+        doubted = (2 * wrong > sizes) & (sizes >= _FEWEST_TO_SUSPECT)
+        members = rows_by_class(np.where(doubted[parts], doubted.cumsum()[parts] - 1, -1), doubted.sum())
         suspects = []
-        if held_out is not None:
-            sizes = np.bincount(parts)
-            wrong = np.bincount(parts, (held_out != codes) & (held_out >= 0))
-            doubted = (2 * wrong > sizes) & (sizes >= _FEWEST_TO_SUSPECT)
-            members = rows_by_class(np.where(doubted[parts], doubted.cumsum()[parts] - 1, -1), doubted.sum())
-            for part, rows in zip(np.flatnonzero(doubted), members, strict=True):
-                votes = np.bincount(held_out[rows][held_out[rows] >= 0])
-                if 2 * votes.max() > len(rows):
-                    suspects.append(Suspect(int(part), int(votes.argmax()), votes.max() / len(rows)))
-            suspects.sort(key=lambda suspect: -suspect.share * sizes[suspect.part])
-        return Audit(survey, suspects)
+        for part, rows in zip(np.flatnonzero(doubted), members, strict=True):
+            votes = np.bincount(held_out[rows][held_out[rows] >= 0])
+            if 2 * votes.max() > len(rows):
+                suspects.append(Suspect(int(part), int(votes.argmax()), votes.max() / len(rows)))
+        return Audit(image, samples, sorted(suspects, key=lambda suspect: -suspect.share * sizes[suspect.part]))
 
     @cached_property
     def moments(self) -> Moments:
         with serial_blas():
-            return Moments.of(self.survey.samples, full=self.survey.samples.width <= 512)
+            return Moments.of(self.samples, full=self.samples.width <= 512)
 
     @cached_property
     def separability(self) -> list[tuple[int, int, float]]:
@@ -67,14 +71,14 @@ class Audit:
 
     def problems(self) -> dict[str, np.ndarray]:
         """Which parts have each problem."""
-        survey, parts = self.survey, self.survey.areas.parts
+        counts, parts = self.image.counts, self.image.areas.parts
         suspected = np.isin(np.arange(len(parts.features)), [suspect.part for suspect in self.suspects])
         return {
             "likely mislabelled": suspected,
-            "in conflict": parts.conflicts > 0,
-            "on nodata": survey.part_pixels(usable=False) > 0,
+            "in conflict": counts.conflicts > 0,
+            "on nodata": counts.unusable > 0,
             "repaired": parts.repaired,
-            "empty": survey.empty_parts,
+            "empty": self.image.empty_parts,
             "outside the image": parts.outside,
         }
 

@@ -40,31 +40,27 @@ class Comparison:
     def spread(self, trial: Trial) -> float:
         """The standard deviation between folds or, for a test set, the standard error."""
         scores = trial.scores
-        return (
-            scores.fold_spread
-            if scores.fold_accuracies
-            else float(np.sqrt(scores.accuracy * (1 - scores.accuracy) / scores.n))
-        )
+        if scores.fold_accuracies:
+            return scores.fold_spread
+        return float(np.sqrt(scores.accuracy * (1 - scores.accuracy) / scores.n))
 
     def is_behind(self, trial: Trial) -> bool:
         """Whether the best method's lead is over twice its standard error, pairing the folds where there are any."""
         best = self.trials[0]
         gaps = np.subtract(best.scores.fold_accuracies, trial.scores.fold_accuracies)
-        error = (
-            gaps.std(ddof=1) / np.sqrt(len(gaps)) if len(gaps) > 1 else np.hypot(self.spread(best), self.spread(trial))
-        )
+        if len(gaps) > 1:
+            error = gaps.std(ddof=1) / np.sqrt(len(gaps))
+        else:
+            error = np.hypot(self.spread(best), self.spread(trial))
         return bool(best.scores.accuracy - trial.scores.accuracy > 2 * error)
 
 
 def compare_methods(
     methods: Sequence[Method], samples: Samples, assess: Callable[[Method, Model], Validation]
 ) -> Comparison:
-    trials, skipped = [], {}
-    scored = (
-        samples
-        if len(samples) <= _SCORED_ROWS
-        else samples.take(np.sort(np.argsort(shuffle_keys(np.arange(len(samples))))[:_SCORED_ROWS]))
-    )
+    trials, skipped, scored = [], {}, samples
+    if len(samples) > _SCORED_ROWS:
+        scored = samples.take(np.sort(np.argsort(shuffle_keys(np.arange(len(samples))))[:_SCORED_ROWS]))
     for method in methods:
         try:
             with suppress(DataError):  # A small rehearsal keeps imports out of the times.

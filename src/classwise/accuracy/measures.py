@@ -17,10 +17,6 @@ def ratio(numerator: Any, denominator: Any) -> Any:
     return np.divide(numerator, np.where(np.asarray(denominator) > 0, denominator, np.nan))
 
 
-def defined_mean(values: np.ndarray) -> float:
-    return float(ratio(np.nansum(values), np.isfinite(values).sum()))
-
-
 @dataclass(frozen=True, eq=False)
 class Agreement:
     """A matrix of counts or area shares. Rows are true classes; columns are predicted classes, then "rejected"."""
@@ -56,6 +52,11 @@ class Agreement:
     def users(self) -> np.ndarray:
         """Precision: the share of each predicted class that is right."""
         return ratio(self._correct, self._predicted)
+
+    @property
+    def averages(self) -> np.ndarray:
+        """The mean of user's and producer's accuracy. A class that is never predicted gets 0."""
+        return (np.nan_to_num(self.users) + self.producers) / 2
 
     @property
     def f_scores(self) -> np.ndarray:
@@ -158,7 +159,7 @@ class Scores:
         measures = {
             "users_accuracy": agreement.users,
             "producers_accuracy": agreement.producers,
-            "average_accuracy": (agreement.users + agreement.producers) / 2,
+            "average_accuracy": agreement.averages,
             "f_score": agreement.f_scores,
             "true_class_probability": ratio(self.probability_sums[0], totals),
             "rms_probability_error": np.sqrt(ratio(self.probability_sums[1], totals)),
@@ -167,14 +168,24 @@ class Scores:
             values[list(self.unassessable)] = np.nan
         return measures
 
+    def class_mean(self, values: np.ndarray) -> float:
+        """Of a measure by class. Every class that was tested counts, so none can raise the mean by being missed."""
+        counted = np.isfinite(values) | (self.cells.sum(axis=1) > 0)
+        return float(ratio(np.nansum(values), counted.sum()))
+
+    @property
+    def untested(self) -> np.ndarray:
+        """The classes without a scored sample."""
+        return self.classes[self.cells.sum(axis=1) == 0]
+
     def overall(self) -> dict[str, float]:
         agreement, by_class = self.agreement, self.by_class()
         of_truth, squared, log_loss = ratio(self.probability_sums.sum(axis=1), self.n)
         rows, confidence, correct = self.calibration_sums
         return {
             "accuracy": agreement.overall,
-            "mean_average_accuracy": defined_mean(by_class["average_accuracy"]),
-            "mean_f_score": defined_mean(by_class["f_score"]),
+            "mean_average_accuracy": self.class_mean(by_class["average_accuracy"]),
+            "mean_f_score": self.class_mean(by_class["f_score"]),
             "kappa": agreement.kappa,
             "quantity_disagreement": agreement.quantity_disagreement,
             "allocation_disagreement": agreement.allocation_disagreement,

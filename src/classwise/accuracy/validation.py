@@ -16,8 +16,9 @@ from classwise.methods.method import RESERVE_ROWS, Method, MomentMethod, Summary
 from classwise.methods.model import Model, Prediction
 from classwise.methods.moments import Moments
 from classwise.samples import Samples
-from classwise.samples.labels import rows_by_class
+from classwise.samples.labels import Labels, rows_by_class
 from classwise.samples.splits import ALWAYS_TRAINS, assign_folds, capped_rows, fold_rows, shuffle_keys
+from classwise.samples.training_set import TrainingSet
 
 
 class Validation(NamedTuple):
@@ -25,17 +26,19 @@ class Validation(NamedTuple):
     predicted: np.ndarray  # Each row's held-out class code; MISSING for rows that always train.
 
 
-def cross_validate(method: Method, samples: Samples, folds: int, unit: str, seed: int = 0) -> Validation:
-    """Hold out each of `folds` stratified folds in turn, keeping the samples' groups (called `unit`) whole."""
-    labels = samples.known_labels
+def cross_validate(method: Method, data: TrainingSet, folds: int, seed: int = 0) -> Validation:
+    """Hold out each of `folds` stratified folds in turn, keeping the samples' groups whole."""
+    samples, labels = data.samples, data.samples.known_labels
     fold = assign_folds(labels, samples.groups, folds, seed)
-    splits = list(fold_rows(fold))
-    basis = f"held-out {unit}, {len(splits)} folds" if splits else f"held-out {unit}"
+    splits = [(data.training_rows(train), data.scored_rows(held)) for train, held in fold_rows(fold)]
+    splits = [(train, held) for train, held in splits if len(held)]
+    basis = f"held-out {data.unit}, {len(splits)} folds" if splits else f"held-out {data.unit}"
     predicted, parts = np.full(len(samples), MISSING, np.int32), []
-    for (_, held), model in zip(splits, _fold_models(method, samples, fold, splits), strict=True):
+    for (_, held), model in zip(splits, _fold_models(method, data, fold, splits), strict=True):
         prediction = model.classify(samples.X[held], probabilities=True)
-        predicted[held] = prediction.codes
-        parts.append(Scores.of(basis, labels.classes, labels.take(held), prediction))
+        codes = Labels(model.classes, np.arange(len(model.classes))).among(labels.classes, exact=True).codes
+        predicted[held] = np.where(prediction.codes >= 0, codes[np.maximum(prediction.codes, 0)], prediction.codes)
+        parts.append(Scores.of(basis, model.classes, labels.take(held), prediction))
     scores = reduce(operator.add, parts, Scores.empty(basis, labels.classes))
     unassessable = tuple(np.unique(labels.codes[fold == ALWAYS_TRAINS]).tolist())
     return Validation(
@@ -44,22 +47,32 @@ def cross_validate(method: Method, samples: Samples, folds: int, unit: str, seed
 
 
 def leave_each_out(model: Model, samples: Samples, unit: str) -> Validation:
-    """Score a k-NN model on its own library in one search, leaving out each group, or else each row, in turn."""
+    """Score a k-NN model on its own library in one search, leaving out each group, or else each row, in turn.
+
+    A class of one row can never be found, and counts as an error. One whose many rows form one group is not assessable.
+    """
     labels, prediction = samples.known_labels, find_neighbors(model, None, groups=samples.groups).prediction
     groups = np.arange(len(samples)) if samples.groups is None else samples.groups
     members = rows_by_class(labels.codes, len(labels.classes))
-    unassessable = tuple(code for code, rows in enumerate(members) if (groups[rows] == groups[rows[0]]).all())
+    unassessable = tuple(
+        code for code, rows in enumerate(members) if len(rows) > 1 and (groups[rows] == groups[rows[0]]).all()
+    )
     scored = ~np.isin(labels.codes, unassessable)
-    tuned = " and ".join(["k"] * bool(model.chosen) + ["scaling"] * (model.options["scale"] != "none"))
-    basis = f"held-out {unit}, one at a time" + f"; {tuned} fitted on all" * bool(tuned)
+    tuned = [
+        name for name, is_tuned in (("k", model.chosen), ("scaling", model.options["scale"] != "none")) if is_tuned
+    ]
+    basis = f"held-out {unit}, one at a time"
+    if tuned:
+        basis += f"; {' and '.join(tuned)} fitted on all"
     scores = Scores.of(basis, labels.classes, labels.take(scored), Prediction(*(part[scored] for part in prediction)))
     return Validation(replace(scores, unassessable=unassessable), np.where(scored, prediction.codes, MISSING))
 
 
 def _fold_models(
-    method: Method, samples: Samples, fold: np.ndarray, splits: list[tuple[np.ndarray, np.ndarray]]
+    method: Method, data: TrainingSet, fold: np.ndarray, splits: list[tuple[np.ndarray, np.ndarray]]
 ) -> Iterator[Model]:
-    if not (isinstance(method, MomentMethod) and method.trains_on_moments(samples.width)):
+    samples = data.samples
+    if data.cap or not (isinstance(method, MomentMethod) and method.trains_on_moments(samples.width)):
         yield from (method.train(samples.take(train)) for train, _ in splits)
         return
 
@@ -75,7 +88,3 @@ def _fold_models(
             moments = by_fold.regrouped(np.where(fold_of_set == fold[held[0]] + 1, -1, class_of_set), classes)
             fit = method.parsed().from_summary(Summary(moments, samples.classes, partial(reserve, train)))
             yield method.model(fit, samples, moments.counts.astype(np.int64))
-
-
-def score_on(model: Model, samples: Samples, basis: str) -> Scores:
-    return Scores.of(basis, model.classes, samples.known_labels, model.classify(samples.X, probabilities=True))

@@ -1,4 +1,4 @@
-"""The `classwise` command. A subcommand is a module here, and is imported only when it is needed."""
+"""The `classwise` command."""
 
 from classwise.cli.process import run
 

@@ -1,28 +1,26 @@
-from importlib import import_module
 from typing import Any
 
 import click
 
 from classwise import __version__
+from classwise.cli.commands import COMMANDS
+from classwise.cli.process import Interrupted
 
-_COMMANDS = ["demo", "map", "train", "predict", "evaluate", "compare", "sample", "assess", "inspect", "convert"]
 
-
-class _LazyGroup(click.Group):
+class _Group(click.Group):
     def list_commands(self, context: click.Context) -> list[str]:
-        return _COMMANDS
-
-    def get_command(self, context: click.Context, name: str) -> click.Command | None:
-        return import_module(f"classwise.cli.{name}").command if name in _COMMANDS else None
+        return list(self.commands)  # In the order of a user's work.
 
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
         except KeyboardInterrupt:
-            raise click.exceptions.Exit(130) from None
+            raise Interrupted from None  # Click would only print "Aborted!".
 
 
-@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=_Group, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
 @click.version_option(__version__)
 def classwise() -> None:
     """Classify satellite scenes and feature tables, and say honestly how good the result is.

@@ -1,5 +1,6 @@
 """What every command does as a process: messages on stderr, exit codes, and never a traceback."""
 
+import atexit
 import gc
 import logging
 import os
@@ -13,6 +14,10 @@ from typing import Any, NoReturn
 from classwise.core.errors import ClasswiseError, ClasswiseWarning, OptionError
 
 BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
+
+
+class Interrupted(BaseException):
+    pass
 
 
 def run(command: Callable[[], Any], usage_status: int = BAD_USAGE) -> NoReturn:
@@ -33,8 +38,9 @@ def run(command: Callable[[], Any], usage_status: int = BAD_USAGE) -> NoReturn:
         _fail(str(error), usage_status)
     except ClasswiseError as error:
         _fail(str(error))
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, Interrupted):
         _say("error", "interrupted")
+        atexit._run_exitfuncs()  # Removes temporary folders.
         os._exit(INTERRUPTED)  # The drafts are gone by now, and a library may still be busy on another thread.
     except BrokenPipeError:
         os._exit(BAD_DATA)

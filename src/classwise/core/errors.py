@@ -23,25 +23,30 @@ class ClasswiseWarning(UserWarning):
     """The job goes on, but its result may not be the one intended."""
 
 
-_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+_records: ContextVar[tuple[list[str], ...]] = ContextVar("records", default=())
+_is_silent: ContextVar[bool] = ContextVar("silent", default=False)
 
 
 def warn(message: str) -> None:
-    if (collected := _collected.get()) is None:
+    """Point out something about a result that is right as it stands. What would make it wrong is an error."""
+    for record in _records.get():
+        if message not in record:
+            record.append(message)
+    if not _is_silent.get():
         warnings.warn(message, ClasswiseWarning, stacklevel=3)
-    else:
-        collected.append(message)
 
 
 @contextmanager
-def collected_warnings() -> Iterator[list[str]]:
-    """Keep this thread's warnings, for a worker to send them to where the user is."""
-    messages: list[str] = []
-    token = _collected.set(messages)
+def recorded_warnings(silent: bool = False) -> Iterator[list[str]]:
+    """List the warnings given inside the block. A worker keeps `silent`, and sends them to where the user is."""
+    record: list[str] = []
+    outer_records = _records.set((*_records.get(), record))
+    outer_silence = _is_silent.set(silent or _is_silent.get())
     try:
-        yield messages
+        yield record
     finally:
-        _collected.reset(token)
+        _is_silent.reset(outer_silence)
+        _records.reset(outer_records)
 
 
 def note(message: str) -> None:
@@ -57,4 +62,7 @@ def listing(items: Iterable[object], most: int = 12) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}{'es' if noun.endswith(('s', 'ch')) else 's'}"
+    if count == 1:
+        return f"1 {noun}"
+    ending = "es" if noun.endswith(("s", "ch")) else "s"
+    return f"{count:,} {noun}{ending}"

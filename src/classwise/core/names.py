@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain, count
 
-from classwise.core.errors import DataError, counted, listing, note
+from classwise.core.errors import DataError, listing, note
 
 
 def name_key(name: str) -> str:
@@ -18,63 +19,9 @@ def find_name(name: str, names: Sequence[str]) -> int | None:
     return matches[0] if len(matches) == 1 else None
 
 
-def positions_by_name(wanted: Sequence[str], offered: Sequence[str], source: object) -> list[int]:
-    exact = {name: at for at, name in enumerate(offered)}
-    positions = [exact[name] if name in exact else find_name(name, offered) for name in wanted]
-    if missing := [name for name, at in zip(wanted, positions, strict=True) if at is None]:
-        raise DataError(
-            f"{source} lacks {listing(missing)}: the model takes {listing(wanted)}, and the data has "
-            f"{listing(offered)}; supply what is missing, or pass --by-position if only the names differ"
-        )
-    return [at for at in positions if at is not None]
-
-
-def columns_by_name(wanted: Sequence[str] | None, offered: Sequence[str], source: object) -> list[int] | None:
-    """Where a model's features are among named columns; or None if its names only number them, and are not there."""
-    if not wanted or (all(map(is_generic, wanted)) and not set(map(name_key, wanted)) <= set(map(name_key, offered))):
-        return None
-    return positions_by_name(wanted, offered, source)
-
-
 def is_generic(name: str) -> bool:
     """Whether a name only numbers its band or column, as "Band 3" and "V3" do."""
     return re.fullmatch(r"(?i)(band|layer|channel|feature|column|col|[vxf])?[ _.]*\d*", name.strip()) is not None
-
-
-def are_meaningful(names: Sequence[str]) -> bool:
-    return 0 < len(names) == len(set(map(name_key, names))) and not any(map(is_generic, names))
-
-
-def band_order(offered: Sequence[str], wanted: Sequence[str] | int, source: str, by_position: bool) -> list[int]:
-    """Where a model's bands are: by name where both sides have telling names, else by position."""
-    names = [f"band_{at + 1}" for at in range(wanted)] if isinstance(wanted, int) else wanted
-    if not by_position and are_meaningful(names) and are_meaningful(offered):
-        return positions_by_name(names, offered, source)
-    numbered = [f"band_{at + 1}" for at in range(len(names))]
-    if (
-        not by_position
-        and list(names) != numbered
-        and all(re.fullmatch(r"band_\d+", name) for name in names)
-        and set(names) <= set(offered)
-    ):
-        note(f"using {listing(names)}, as the model was trained with; if the image has only those, pass --by-position")
-        return positions_by_name(names, offered, source)
-    if len(names) != len(offered):
-        raise DataError(
-            f"the model takes {counted(len(names), 'band')} ({listing(names)}), but {source} has {len(offered)} "
-            f"({listing(offered)}); supply the same bands, or pick them with --bands"
-        )
-    if not by_position:
-        misplaced = [
-            name for at, name in enumerate(names) if not is_generic(name) and find_name(name, offered) not in (at, None)
-        ]
-        if misplaced:
-            raise DataError(
-                f"{source} has {listing(misplaced)} in another place than the model ({listing(names)}), and not every "
-                "band has a name to go by; put them in order with --bands, or pass --by-position"
-            )
-        note("bands are matched to the model by position, as they do not have distinct names on both sides")
-    return list(range(len(offered)))
 
 
 def _squeezed(name: str) -> str:
@@ -91,8 +38,33 @@ def is_label_name(name: str) -> bool:
 def is_id_name(name: str) -> bool:
     if re.search(r"(?i)[_ .]id$", name):
         return not is_label_name(name)
-    words = r"[fgo]?id|(object|sample|row|record|point|feature|polygon|patient)(id|no|number)|ogcfid|uu?id|index|idx|"
-    return re.fullmatch(words + r"row(names?)?|unnamed\d*|indexlevel\d+|", _squeezed(name)) is not None
+    ids = r"[fgo]?id\d?|(object|sample|row|record|point|feature|polygon|patient)(id|no|nr|num|number)|ogcfid|uu?id"
+    indexes = r"(system|row)?index|idx|row(names?)?|unnamed\d*|indexlevel\d+|level0"
+    return re.fullmatch(f"{ids}|{indexes}|", _squeezed(name)) is not None
+
+
+def is_counter_name(name: str) -> bool:
+    """A name that makes a column of 1, 2, 3 and so on a row number."""
+    return is_generic(name) or _squeezed(name) in ("n", "no", "nr", "num", "number", "seq", "rownum", "cat", "obs")
+
+
+def is_geometry_name(name: str) -> bool:
+    """What GIS programs and Earth Engine add to a table that they export."""
+    words = r"geo|(the|wkb|wkt)?geom(etry)?(wkt|bbox)?|wk[tb]|shape(area|leng(th)?)|st(area|length)shape"
+    return re.fullmatch(words, _squeezed(name)) is not None
+
+
+def is_remark_name(name: str) -> bool:
+    return re.search(r"(remark|comment|note|memo|observation)s?$", _squeezed(name)) is not None
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """With a number on each repeat, as in red, red_2."""
+    taken: dict[str, None] = {}
+    for name in names:
+        candidates = chain([name], (f"{name}_{number}" for number in count(2)))
+        taken[next(candidate for candidate in candidates if candidate not in taken)] = None
+    return list(taken)
 
 
 def chosen_column(

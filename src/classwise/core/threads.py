@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -29,7 +29,18 @@ _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default
 
 @contextmanager
 def use_threads(count: int | None) -> Iterator[None]:
-    """Use `count` threads inside the block. None changes nothing, and -1 is all cores, as in scikit-learn."""
+    """Inside a `with` block, jobs use so many threads. No result depends on it.
+
+    Parameters
+    ----------
+    count : int or None
+        None changes nothing, and -1 is all cores, as in scikit-learn.
+
+    Examples
+    --------
+    >>> with cw.use_threads(1):
+    ...     cw.train("train.csv")
+    """
     if count == 0:
         raise OptionError("the number of threads cannot be 0; give a positive number, or -1 for all cores")
     token = _requested.set(count or _requested.get())
@@ -61,9 +72,12 @@ def stream(
             yield function(item)
         return
 
-    abandoned = threading.Event()
+    abandoned, caller = threading.Event(), copy_context()
 
     def become_worker() -> None:
+        for variable, value in caller.items():
+            variable.set(value)
+        _runner.set(None)
         _requested.set(1)
         _abandoned.set(abandoned)
 

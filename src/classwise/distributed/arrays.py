@@ -1,6 +1,7 @@
 """Fitting and predicting on Dask arrays, a chunk of rows at a time."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,9 +32,9 @@ def summarised(method: MomentMethod, X: Any, y: Any, **per_row: Any) -> Accumula
         raise DataError("X must be rows by features, with one label, group or weight for each row")
     X = X.rechunk({1: -1})
     pieces = {name: values.rechunk(X.chunks[:1]).to_delayed() for name, values in columns.items()}
-    firsts = np.cumsum([0, *X.chunks[0]])
+    first_rows = np.cumsum([0, *X.chunks[0]])
     parts = [
-        dask.delayed(_summary)(method, int(firsts[at]), rows, **{name: piece[at] for name, piece in pieces.items()})
+        dask.delayed(_summary)(method, int(first_rows[at]), rows, **{name: piece[at] for name, piece in pieces.items()})
         for at, rows in enumerate(X.to_delayed().ravel())
         if X.chunks[0][at]
     ]
@@ -50,33 +51,59 @@ def _summary(method: MomentMethod, first_row: int, X: Any, y: Any, **per_row: An
         return Accumulator.of(method, Samples.of(X, y, **per_row), first_row)
 
 
-def by_chunk(function: Callable[[np.ndarray], np.ndarray], array: Any, dtype: Any, width: int | None = None) -> Any:
+def by_rows(function: Callable[[np.ndarray], np.ndarray], X: Any, dtype: Any, width: int | None = None) -> Any:
     """Lazily apply a function of rows along the last axis, which goes, or becomes `width` long."""
+    X = X.rechunk({X.ndim - 1: -1})
+    shape: dict[str, Any] = {"drop_axis": X.ndim - 1} if width is None else {"chunks": (*X.chunks[:-1], (width,))}
+    meta = np.empty((0,) * (X.ndim - 1 if width is None else X.ndim), dtype)
+    task = _shared(partial(_along_last_axis, function, dtype))
+    return X.map_blocks(_on_chunk, task, dtype=dtype, meta=meta, **shape)
+
+
+def over_chunks(
+    function: Callable[[np.ndarray, Any], np.ndarray], image: Any, extra: Any, halo: int, dtype: Any, layers: int
+) -> Any:
+    """Lazily apply function(chunk, extra) to (bands, ..., rows, columns), each chunk with a halo around it."""
+    from dask.array.overlap import overlap, trim_internal
+
+    image = image.rechunk({0: -1})
+    depth = {axis: min(halo, image.shape[axis]) for axis in (image.ndim - 2, image.ndim - 1)}
+    if halo:
+        image = overlap(image, depth, "none")
+    meta, chunks = np.empty((0,) * image.ndim, dtype), ((layers,), *image.chunks[1:])
+    result = image.map_blocks(_on_chunk, _shared(function), extra, dtype=dtype, meta=meta, chunks=chunks)
+    return trim_internal(result, depth, "none") if halo else result
+
+
+def lazily(function: Callable[..., Any], *arguments: Any) -> Any:
     import dask
 
-    array = array.rechunk({array.ndim - 1: -1})
-    shape: dict[str, Any] = (
-        {"drop_axis": array.ndim - 1} if width is None else {"chunks": (*array.chunks[:-1], (width,))}
-    )
-    meta = np.empty((0,) * (array.ndim - (width is None)), dtype)
-    # As a task of its own, the function and its model travel to each worker once.
-    return array.map_blocks(
-        _on_chunk, dask.delayed(Holder(function), traverse=False), dtype, dtype=dtype, meta=meta, **shape
-    )
+    return dask.delayed(_call)(_shared(function), *arguments)
 
 
-class Holder:
+class _Holder:
     """Keeps Dask from taking a function for a task to call, or a model for a collection to search."""
 
-    def __init__(self, function: Callable[[np.ndarray], np.ndarray]) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
 
 
-def _on_chunk(chunk: Any, holder: Holder, dtype: Any) -> np.ndarray:
+def _shared(function: Callable[..., Any]) -> Any:
+    """As a task of its own, a function and its model travel to each worker once."""
+    import dask
+
+    return dask.delayed(_Holder(function), traverse=False)
+
+
+def _call(holder: _Holder, *arguments: Any) -> Any:
     with use_threads(1), serial_blas():
-        return along_last_axis(holder.function, chunk).astype(dtype, copy=False)
+        return holder.function(*arguments)
 
 
-def along_last_axis(function: Callable[[np.ndarray], np.ndarray], array: Any) -> np.ndarray:
-    result = function(array if array.ndim == 2 else array.reshape(-1, array.shape[-1]))
-    return result.reshape(*array.shape[:-1], *result.shape[1:])
+def _on_chunk(chunk: Any, holder: _Holder, *extras: Any) -> np.ndarray:
+    return _call(holder, chunk, *extras)
+
+
+def _along_last_axis(function: Callable[[np.ndarray], np.ndarray], dtype: Any, chunk: Any) -> np.ndarray:
+    result = function(chunk if chunk.ndim == 2 else chunk.reshape(-1, chunk.shape[-1]))
+    return result.reshape(*chunk.shape[:-1], *result.shape[1:]).astype(dtype, copy=False)

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from classwise.core.errors import DataError, OptionError, collected_warnings, warn
+from classwise.core.errors import DataError, OptionError, recorded_warnings, warn
 from classwise.core.threads import serial_blas, thread_count, use_runner, use_threads
 
 _CONNECT_SECONDS = 10
@@ -20,9 +20,18 @@ _TASKS_A_THREAD = 3  # In flight. This bounds the results that wait to be writte
 
 @contextmanager
 def use_cluster(scheduler: Any) -> Iterator[None]:
-    """Inside the block, jobs run on a cluster: a Dask client, a scheduler's address, or "local" to start one here.
+    """Inside a `with` block, jobs run on a Dask cluster.
 
     Workers need classwise, and must see the input files under the same paths.
+
+    Parameters
+    ----------
+    scheduler : Dask client, a scheduler's address, or "local" to start a cluster here
+
+    Examples
+    --------
+    >>> with cw.use_cluster("tcp://scheduler-host:8786"):  # doctest: +SKIP
+    ...     cw.classify_raster("model.cw", "country.vrt", "map.tif")
     """
     try:
         from distributed import Client, LocalCluster
@@ -81,5 +90,5 @@ def _on_cluster(client: Any, function: Callable[[Any], Any], items: Iterable[Any
 
 def _task(function: Callable[[Any], Any], batch: list[Any]) -> tuple[list[Any], list[str]]:
     """Dask already runs a task on each core, so each keeps to one thread."""
-    with use_threads(1), serial_blas(), collected_warnings() as messages:
+    with use_threads(1), serial_blas(), recorded_warnings(silent=True) as messages:
         return [function(item) for item in batch], messages

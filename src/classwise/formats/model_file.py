@@ -16,11 +16,15 @@ import numpy as np
 from classwise.core import limits
 from classwise.core.errors import DataError
 from classwise.core.outputs import PathLike, whole_file
+from classwise.formats.migrations import upgraded
 from classwise.methods.model import Model, Rule, has_shape
 from classwise.methods.registry import METHODS, method_named
+from classwise.recipe import Input, Recipe
+from classwise.samples.footprint import Footprint
 
-VERSION = 1
+VERSION = 2
 MAGIC = b"classwise model "
+_FIRST_LINE = MAGIC + rb"(\d+)\r?\n"
 _DTYPES = {np.dtype(code).str for code in ("<f8", "<f4", "<i8", "<i4", "<i2", "<u8", "<u4", "<u2", "u1")}
 
 
@@ -49,6 +53,9 @@ def encoded(model: Model) -> list[Any]:
 
     header = {item.name: getattr(model, item.name) for item in fields(model)}
     header |= {name: describe(header[name]) for name in ("counts", "rule", "profile")}
+    header["recipe"] = {item.name: getattr(model.recipe, item.name) for item in fields(model.recipe)}
+    header["recipe"]["inputs"] = [item._asdict() for item in model.recipe.inputs]
+    header |= {name: header[name].as_text() for name in ("trained_rows", "trained_areas")}
     header["classes"] = {"dtype": model.classes.dtype.str, "values": model.classes.tolist()}
     text = json.dumps(header, allow_nan=False, default=str)
     parts: list[Any] = [b"%b%d\n%b\n" % (MAGIC, VERSION, text.encode()), *(array.data for array in arrays)]
@@ -58,18 +65,20 @@ def encoded(model: Model) -> list[Any]:
     return [*parts, checksum.to_bytes(4, "little")]
 
 
-def is_model_file(path: PathLike) -> bool:
+def format_of(path: PathLike) -> int | None:
+    """The version of a model file, or None for any other file."""
     if not Path(path).is_file():
-        return False
+        return None
     with Path(path).open("rb") as file:
-        return file.read(len(MAGIC)) == MAGIC
+        version = re.fullmatch(_FIRST_LINE, file.readline(64))
+    return int(version[1]) if version else None
 
 
 def read_model(path: PathLike) -> Model:
     try:
         with Path(path).open("rb") as file:
             first = file.readline(64)
-            if not (version := re.fullmatch(MAGIC + rb"(\d+)\r?\n", first)):
+            if not (version := re.fullmatch(_FIRST_LINE, first)):
                 raise DataError(f"{path} is not a classwise model; make one with 'classwise train'")
             if int(version[1]) > VERSION:
                 raise DataError(
@@ -85,23 +94,30 @@ def read_model(path: PathLike) -> Model:
     try:
         described = json.loads(header)
         if isinstance(described["method"], str) and described["method"] not in METHODS:
-            raise DataError(f"{path} uses the method {described['method']!r}, which is unknown here; upgrade classwise")
-        return _decoded(described, body[:-4])
-    except DataError:
+            raise _UnknownMethod(
+                f"{path} uses the method {described['method']!r}, which is unknown here; upgrade classwise"
+            )
+        content = _with_arrays(described, body[:-4])
+        return _model(upgraded(content) if int(version[1]) == 1 else content)
+    except _UnknownMethod:
         raise
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
         raise DataError(damaged.format("its parts do not fit together")) from error
 
 
-def _decoded(header: dict[str, Any], body: memoryview) -> Model:
-    def build(value: Any, kind: Any = np.ndarray) -> Any:
+class _UnknownMethod(DataError):
+    pass
+
+
+def _with_arrays(header: dict[str, Any], body: memoryview) -> dict[str, Any]:
+    """The header, with each array in the place of its description. They follow one another in that order."""
+
+    def filled(value: Any) -> Any:
         nonlocal body
-        if kind in (int, float):
-            return kind(value)
-        if issubclass(kind, Rule):
-            if not issubclass(rule := Rule.kinds[value["rule"]], kind):
-                raise ValueError
-            return rule(**{item.name: build(value["fields"][item.name], item.type) for item in fields(rule)})
+        if not isinstance(value, dict):
+            return value
+        if "shape" not in value:
+            return {key: filled(item) for key, item in value.items()}
         if value["dtype"] not in _DTYPES or min(value["shape"], default=0) < 0:
             raise ValueError
         array = np.frombuffer(body, value["dtype"], math.prod(value["shape"])).reshape(value["shape"])
@@ -110,37 +126,77 @@ def _decoded(header: dict[str, Any], body: memoryview) -> Model:
             raise ValueError
         return array.astype(array.dtype.newbyteorder("="))
 
-    counts, rule, profile = build(header["counts"]), build(header["rule"], Rule), build(header["profile"])
-    dtype = np.dtype(str(header["classes"]["dtype"]))
+    content = header | {name: filled(header[name]) for name in ("counts", "rule", "profile")}
+    if len(body):
+        raise ValueError
+    return content
+
+
+def _model(content: dict[str, Any]) -> Model:
+    dtype = np.dtype(str(content["classes"]["dtype"]))
     classes = np.array(
-        header["classes"]["values"], str if dtype.kind == "U" else dtype if dtype.itemsize <= 8 else None
+        content["classes"]["values"], str if dtype.kind == "U" else dtype if dtype.itemsize <= 8 else None
     )
-    names, label, width = header["feature_names"], header["label_name"], int(header["n_features"])
     model = Model(
-        header["method"],
-        method_named(header["method"], **header["options"]).options(),
+        content["method"],
+        method_named(content["method"], **content["options"]).options(),
         classes,
-        counts,
-        rule,
-        width,
-        None if names is None else tuple(map(str, names)),
-        None if label is None else str(label),
-        int(header["index_base"]),
-        dict(header["chosen"]),
-        tuple(map(str, header["notes"])),
-        profile,
+        content["counts"],
+        _typed(content["rule"], Rule),
+        _recipe(content["recipe"]),
+        dict(content["chosen"]),
+        tuple(map(str, content["notes"])),
+        content["profile"],
+        Footprint.of_text(content["trained_rows"]),
+        Footprint.of_text(content["trained_areas"]),
     )
-    sound = (
-        not len(body)
-        and 0 < width <= limits.FEATURES
-        and classes.shape == (len(set(classes.tolist())),)
+    is_sound = (
+        classes.shape == (len(set(classes.tolist())),)
         and len(classes) > 0
-        and has_shape(counts, np.int64, len(classes))
-        and profile.shape in ((4, 0), (4, width))
-        and (names is None or len(names) == width)
-        and model.index_base in (0, 1)
-        and rule.is_sound(width, len(classes))
+        and has_shape(model.counts, np.int64, len(classes))
+        and model.profile.shape in ((4, 0), (4, model.n_features))
+        and model.rule.is_sound(model.n_features, len(classes))
     )
-    if not sound:
+    if not is_sound:
         raise ValueError
     return model
+
+
+def _typed(value: Any, kind: Any) -> Any:
+    if kind in (int, float):
+        return kind(value)
+    if issubclass(kind, Rule):
+        rule = Rule.kinds[value["rule"]]
+        value = rule(**{item.name: _typed(value["fields"][item.name], item.type) for item in fields(rule)})
+    if not isinstance(value, kind):
+        raise ValueError
+    return value
+
+
+def _recipe(stored: dict[str, Any]) -> Recipe:
+    inputs = tuple(
+        Input(
+            str(item["name"]),
+            bool(item["is_named"]),
+            None if item["role"] is None else str(item["role"]),
+            None if item["wavelength"] is None else float(item["wavelength"]),
+        )
+        for item in stored["inputs"]
+    )
+    recipe = Recipe(
+        int(stored["n_inputs"]),
+        inputs,
+        tuple(map(str, stored["features"])),
+        tuple((str(name), int(size)) for name, size in stored["context"]),
+        None if stored["label_name"] is None else str(stored["label_name"]),
+        int(stored["index_base"]),
+    )
+    is_sound = (
+        0 < recipe.n_inputs <= limits.FEATURES
+        and len(inputs) in (0, recipe.n_inputs)
+        and recipe.index_base in (0, 1)
+        and len(recipe.context_stages) == len(dict(recipe.context))
+    )
+    if not is_sound:
+        raise ValueError
+    return recipe

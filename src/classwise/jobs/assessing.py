@@ -1,193 +1,145 @@
 """Score a finished map against reference labels."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from classwise.accuracy.areas import Design, estimate
+from classwise.accuracy.areas import estimate
 from classwise.accuracy.measures import Scores
-from classwise.core.errors import DataError, counted, listing, warn
+from classwise.accuracy.reference import check_numbering, design_of, on_legend
+from classwise.accuracy.testing import with_overlap
+from classwise.core.errors import DataError, counted, listing
 from classwise.core.names import find_name
-from classwise.core.outputs import PathLike
-from classwise.formats.spreadsheet import from_spreadsheet
+from classwise.inputs.images import open_class_map
+from classwise.inputs.labelled import open_areas
+from classwise.inputs.shapes import is_shapes, open_shapes
+from classwise.inputs.sources import Data, paths_among
+from classwise.jobs.boundary import job
 from classwise.kernels.batch import MISSING, REJECTED
 from classwise.kernels.posterior import NO_PROBABILITIES
 from classwise.methods.model import Prediction
-from classwise.raster.areas import read_areas
-from classwise.raster.classified import Classified, read_classified
-from classwise.raster.features import Features, read_features
-from classwise.raster.source import is_raster
-from classwise.reading import Reading
-from classwise.report.content import Report
-from classwise.samples.labels import Labels, label_key
+from classwise.options.reading import AreaOptions, MaskOptions
+from classwise.pipeline.sampling import LabelledImage
+from classwise.raster.areas import Areas, place_keys
+from classwise.raster.class_map import ClassMap
+from classwise.raster.source import files_of
+from classwise.raster.vectors import VectorLayer
+from classwise.recipe import Recipe
+from classwise.report.results import AssessmentReport
+from classwise.samples.labels import Labels
 
 
-def assess(map: PathLike, labels: PathLike, **options: Any) -> Report:
-    """Area-adjusted accuracy and class areas with 95% intervals from reference points; plain scores from areas."""
+@job
+def assess(map: Data, labels: Data, *, areas: AreaOptions, masks: MaskOptions) -> AssessmentReport:
+    """Estimate a map's accuracy and class areas, with 95% intervals, from reference points.
+
+    Polygons or a label raster give plain scores. Labels that the map's model was trained on are recognised.
+
+    Parameters
+    ----------
+    map : path, rasterio dataset, xarray object or array
+        A class map from any tool.
+    labels : path, GeoDataFrame, or label raster
+        Best the points of `sample_map`, with their field `reference` filled in.
+
+    Examples
+    --------
+    >>> report = cw.assess("first.tif", "reference.gpkg")
+    >>> report.estimate.areas.low, report.estimate.areas.high
+    """
     import shapely
 
-    reading = Reading(**options)
-    classified = read_classified(map, reading)
-    report = Report("Map assessment", cover=classified.cover)
-    features = None if is_raster(labels) else read_features(labels, reading.layer, classified.scene.grid)
-    if features and (shapely.get_dimensions(features.shapes) <= 0).all():
-        return _from_points(report, classified, features, reading.field)
-    areas = read_areas(labels, reading, classified.scene.grid)
-    truth = _on_legend(areas.parts.labels.take(areas.groups), classified, areas.path)
-    scores = _scores(
-        "drawn areas, which are no probability sample",
-        truth,
-        classified.strata_at(areas.rows, areas.columns),
-        classified,
-        areas.path,
-    )
-    return replace(
-        report,
-        scores=scores,
-        remarks=(
-            "Drawn areas give no valid intervals or area estimates. For those, label the points from classwise sample.",
-        ),
-    )
+    class_map = open_class_map(map, masks)
+    scene = class_map.scene
+    layer = open_shapes(labels, areas.layer, scene.grid) if is_shapes(labels) else None
+    if layer and (shapely.get_dimensions(layer.shapes) <= 0).all():
+        areas.refuse(f"{layer.name} holds points", only=["all_touched", "unlabelled"])
+        report = _from_points(class_map, layer, areas.field)
+    else:
+        report = _from_areas(class_map, open_areas(labels, areas, scene.grid))
+    files = (*scene.files, *(file for path in paths_among(labels) for file in files_of(path)))
+    return replace(report, source=scene.name, files=files)
 
 
-def _from_points(report: Report, classified: Classified, features: Features, field: str | None) -> Report:
+def _from_areas(class_map: ClassMap, areas: Areas) -> AssessmentReport:
+    classes = class_map.cover.legend.classes
+    truth = on_legend(areas.parts.labels, class_map, areas.name)
+    basis = with_overlap("drawn areas, which are no probability sample", _overlap(class_map, areas.keys), areas.name)
+    image, scores = LabelledImage(class_map.scene, areas, Recipe(1)), Scores.empty(basis, classes)
+    for samples, _ in image.batches():
+        scores += _scores(basis, truth.take(samples.groups), class_map.strata_of(samples.X[:, 0]), classes)
+    scores = replace(scores, skipped=scores.skipped + int(image.counts.unusable.sum()))
+    _check(scores, areas.parts.labels, class_map, areas.name)
+    remark = "Drawn areas give no valid intervals or area estimates. For those, label the points from classwise sample."
+    return AssessmentReport(cover=class_map.cover, scores=scores, remarks=(remark,))
+
+
+def _from_points(class_map: ClassMap, points: VectorLayer, field: str | None) -> AssessmentReport:
     import shapely
 
-    path, cover, grid = features.path, classified.cover, classified.scene.grid
-    places, owners = shapely.get_coordinates(features.shapes, return_index=True)
-    field = features.label_column(
-        field or ("reference" if find_name("reference", list(features.columns)) is not None else None)
-    )
-    truth = Labels.read(features.columns[field], f"{path}, column {field!r},").take(owners)
-    if not (labelled := truth.codes >= 0).any():
-        raise DataError(f"{path}: the column {field!r} is empty; fill in each point's true class first")
-    truth = _on_legend(truth, classified, path)
+    classes, grid = class_map.cover.legend.classes, class_map.scene.grid
+    places, owners = shapely.get_coordinates(points.shapes, return_index=True)
+    if field is None and find_name("reference", list(points.columns)) is not None:
+        field = "reference"
+    field = points.label_column(field)
+    given = Labels.read(points.columns[field], f"{points.name}, column {field!r},").take(owners)
+    is_labelled = given.codes >= 0
+    if not is_labelled.any():
+        raise DataError(f"{points.name}: the column {field!r} is empty; fill in each point's true class first")
+    truth = on_legend(given, class_map, points.name)
     columns, rows = np.floor(places.clip(-1, 2**31)).astype(np.int64).T
-    on_map = classified.strata_at(rows, columns)
-    scores = _scores("sample counts, not weighted by area", truth, on_map, classified, path)
+    on_map = class_map.strata_of(class_map.values_at(rows, columns))
+    scores = _scores("sample counts, not weighted by area", truth, on_map, classes)
+    _check(scores, given, class_map, points.name)
 
-    areas = (cover.pixels if cover.hectares is None else cover.hectares)[:-1]
-    design, names, basis = _design(classified, features, owners, on_map, areas)
-    used = labelled & (design.strata >= 0)
-    sizes = np.bincount(design.strata[used], minlength=len(names))
-    if lacking := [name for name, size, area in zip(names, sizes, design.areas, strict=True) if area and not size]:
+    design, names, basis = design_of(class_map, points, owners, on_map)
+    if trained := with_overlap("", _overlap(class_map, place_keys(grid, *places[on_map >= 0].T)), points.name):
+        basis, scores = trained, replace(scores, basis=f"{trained}; {scores.basis}")
+    used = is_labelled & (design.strata >= 0)
+    point_areas = class_map.pixel_areas.at(rows[used], columns[used]) if class_map.pixel_areas else None
+    design = design._replace(strata=design.strata[used], point_areas=point_areas)
+    if lacking := [
+        name for name, size, area in zip(names, design.sizes, design.areas, strict=True) if area and not size
+    ]:
         raise DataError(
-            f"{path} has no labelled point in {listing(lacking)}, so that area cannot be estimated; "
+            f"{points.name} has no labelled point in {listing(lacking)}, so that area cannot be estimated; "
             "draw points with classwise sample"
         )
-    point_areas = None if grid.row_hectares is None else grid.row_hectares[rows.clip(0, grid.height - 1)][used]
-    count, known = len(truth.classes), len(cover.legend.classes)
-    mapped = np.where(on_map == known, count, on_map)[used]
+    # The reference's own classes come between the map's and the rejected pixels.
+    extra = len(truth.classes) - len(classes)
+    mapped = np.where(on_map == len(classes), len(truth.classes), on_map)[used]
+    areas = np.insert(class_map.areas, [len(classes)] * extra, 0)
     result = estimate(
-        basis,
-        truth.classes,
-        design._replace(strata=design.strata[used], point_areas=point_areas),
-        mapped,
-        truth.codes[used],
-        np.insert(areas, [known] * (count - known), 0),
-        "pixels" if cover.hectares is None else "ha",
-    )
-    remarks = {
-        (
-            f"{counted(int((~labelled).sum()), 'point')} without a reference label left out, as if missed at random."
-        ): not labelled.all(),
-        f"{counted(int((on_map < 0).sum()), 'point')} outside the map, on nodata or masked.": (on_map < 0).any(),
-        f"{listing(np.array(names)[sizes == 1])} has only one point, so the intervals are undefined.": np.isnan(
-            result.overall.error
-        ),
-        "No point shows an error, so the intervals have no width. That understates the uncertainty.": scores.correct
-        == scores.n,
-    }
-    summary = {"blank": int((~labelled).sum()), "off_map": int((on_map < 0).sum())}
-    return replace(
-        report,
-        scores=scores,
-        estimate=result,
-        summary=summary,
-        remarks=tuple(text for text, holds in remarks.items() if holds),
+        basis, truth.classes, design, mapped, truth.codes[used], areas, "ha" if class_map.pixel_areas else "pixels"
     )
 
-
-def _design(
-    classified: Classified, features: Features, owners: np.ndarray, on_map: np.ndarray, areas: np.ndarray
-) -> tuple[Design, list[str], str]:
-    """The strata that the points record, or else the map's classes."""
-    by_map = Design(on_map, areas[: len(classified.names)]), classified.names
-    # A shapefile cuts names to ten letters.
-    stratum, pixels, hectares = (
-        next((values[owners] for key, values in features.columns.items() if key.lower() in (name, name[:10])), None)
-        for name in ("stratum", "stratum_size", "stratum_ha")
-    )
-    if stratum is None or pixels is None:
-        return *by_map, "points taken for a random sample within each map class"
-    names, firsts, strata = np.unique(
-        [from_spreadsheet(str(name)) for name in stratum], return_index=True, return_inverse=True
-    )
-    try:
-        sizes = np.array([pixels, pixels if hectares is None else hectares]).astype(float)
-        if not ((sizes > 0).all() and (sizes == sizes[:, firsts[strata]]).all()):
-            raise ValueError
-    except (TypeError, ValueError):
-        raise DataError(
-            f"{features.path}: every point of a stratum must have the same, positive stratum_size; "
-            "remove points added by hand"
-        ) from None
-    if (
-        (on_map >= 0).all()
-        and np.array_equal(np.array(classified.names)[on_map], names[strata])
-        and np.array_equal(classified.pixels[on_map], sizes[0])
-    ):
-        return *by_map, "probability sample, stratified by the map's classes"
-    if (sizes[0, firsts].sum() < 0.99 * classified.pixels.sum() and hectares is None) or (
-        hectares is not None and sizes[1, firsts].sum() < 0.99 * areas.sum()
-    ):
-        warn(
-            f"the strata of {features.path} cover less than the map, "
-            "so the estimates may not hold for all of it; give the --mask that they were drawn with"
+    blank, off_map, remarks = int((~is_labelled).sum()), int((on_map < 0).sum()), []
+    if blank:
+        remarks.append(f"{counted(blank, 'point')} without a reference label left out, as if missed at random.")
+    if off_map:
+        remarks.append(f"{counted(off_map, 'point')} outside the map, on nodata or masked.")
+    if np.isnan(result.overall.error):
+        remarks.append(
+            f"{listing(np.array(names)[design.sizes == 1])} has only one point, so standard errors are undefined."
         )
-    return (
-        Design(strata, sizes[1, firsts], sizes[0, firsts]),
-        names.tolist(),
-        "probability sample, with strata other than the map's classes",
+    return AssessmentReport(
+        cover=class_map.cover, scores=scores, estimate=result, blank=blank, off_map=off_map, remarks=tuple(remarks)
     )
 
 
-def _on_legend(labels: Labels, classified: Classified, source: str) -> Labels:
-    """Reference labels as the map's classes, by name or else by pixel value; any others follow those."""
-    legend = classified.cover.legend
-    classes = legend.classes.tolist()
-    by_key = {str(value): name for value, name in zip(legend.values, classes, strict=True)} | {
-        label_key(name): name for name in classes
-    }
-    named = [by_key.get(label_key(name), name) for name in labels.classes.tolist()]
-    by_value = [
-        f"{own} = {name}"
-        for own, name in zip(labels.classes.tolist(), named, strict=True)
-        if label_key(own) != label_key(name)
-    ]
-    if by_value:
-        warn(
-            f"{source}: numbers are taken for the map's pixel values ({listing(by_value, 30)}); "
-            "if they mean other classes, use names"
-        )
-    matched = Labels(np.array(named), labels.codes).among(legend.classes)
-    if len(unknown := matched.classes[len(classes) :]):
-        problem = (
-            f"{source} has the labels {listing(unknown)}, which are not among the map's classes ({listing(classes)})"
-        )
-        if len(unknown) == len(named):
-            raise DataError(f"{problem}; use their names or pixel values, or another --field")
-        warn(f"{problem}; they count as classes that the map missed, so check their spelling")
-    return matched
+def _overlap(class_map: ClassMap, keys: np.ndarray) -> float:
+    footprint = class_map.trained_areas
+    return footprint.overlap(footprint.matches(keys), allow_for_repeats=False)
 
 
-def _scores(basis: str, truth: Labels, strata: np.ndarray, classified: Classified, source: str) -> Scores:
-    classes = classified.cover.legend.classes
+def _scores(basis: str, truth: Labels, strata: np.ndarray, classes: np.ndarray) -> Scores:
     codes = np.select([strata < 0, strata == len(classes)], [MISSING, REJECTED], strata)
-    scores = Scores.of(basis, classes, truth, Prediction(codes, NO_PROBABILITIES))
+    return Scores.of(basis, classes, truth, Prediction(codes, NO_PROBABILITIES))
+
+
+def _check(scores: Scores, given: Labels, class_map: ClassMap, source: str) -> None:
     if not scores.n:
         raise DataError(
-            f"no label of {source} lies on a classified pixel of {classified.scene.name}; check both coordinate systems"
+            f"no label of {source} lies on a classified pixel of {class_map.scene.name}; check both coordinate systems"
         )
-    return scores
+    check_numbering(given, scores.cells, class_map.cover.legend.classes, source)

@@ -1,47 +1,59 @@
 """Compare methods on a user's data."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 
 from classwise.accuracy.comparison import compare_methods
 from classwise.accuracy.validation import Validation, cross_validate
 from classwise.core.errors import OptionError
-from classwise.core.outputs import PathLike, Paths
-from classwise.jobs.training import DEFAULT_FOLDS, checked_folds, scored_apart, seeded_methods, training_samples
+from classwise.inputs.sources import Data
+from classwise.jobs.boundary import job
+from classwise.jobs.study import open_study
 from classwise.methods.method import Method
 from classwise.methods.model import Model
-from classwise.methods.registry import METHODS
-from classwise.reading import Reading
-from classwise.report.content import Report
+from classwise.options.reading import AreaOptions, ImageOptions, TableOptions
+from classwise.options.training import DEFAULT_FOLDS, ComparisonOptions, MethodListOptions
+from classwise.report.results import ComparisonReport
 
 
+@job
 def compare(
-    data: Paths,
+    data: Data,
     *,
-    labels: PathLike | None = None,
-    test: PathLike | None = None,
-    methods: Sequence[str] = tuple(METHODS),
-    folds: int | None = None,
-    max_per_class: int | None = None,
-    seed: int = 0,
-    **options: Any,
-) -> Report:
-    """Time and score methods on the same folds, or on `test`: a table, or for an image other labelled areas."""
-    reading, method_options = Reading.split(options)
-    chosen, count = seeded_methods(methods, seed, method_options), checked_folds(folds, DEFAULT_FOLDS)
-    if not (test or count) or (test and folds):
+    labels: Data = None,
+    chosen: MethodListOptions,
+    options: ComparisonOptions,
+    areas: AreaOptions,
+    image: ImageOptions,
+    table: TableOptions,
+) -> ComparisonReport:
+    """Time and score methods on the same folds, or on `test`: a table or, for an image, other labelled areas.
+
+    Parameters
+    ----------
+    data : path, list of paths, data frame, Samples, rasterio dataset, xarray object or array
+    labels : path, GeoDataFrame, or label raster, optional
+        The labelled areas of an image.
+
+    Examples
+    --------
+    >>> print(cw.compare("train.csv", test="test.csv", methods=["gaussian", "svm"]))
+    """
+    has_test = options.test is not None
+    if (has_test and options.folds) or (not has_test and options.folds == 0):
         raise OptionError("compare needs either --test, or --folds of 2 or more")
-    samples, unit, survey, _ = training_samples(data, labels, reading, max_per_class, seed)
+    methods = chosen.candidates(options.seed)
+    study = open_study(data, labels, options.test, methods, table, areas, image, options)
 
-    def assess(method: Method, model: Model) -> Validation:
-        if test:
-            return Validation(scored_apart(model, survey, test, reading), np.empty(0, int))
-        return cross_validate(method, samples, count, unit, seed)
+    def validate(method: Method, model: Model) -> Validation:
+        if has_test:
+            return Validation(study.score(study.with_recipe(model)), np.empty(0, int))
+        return cross_validate(method, study.training_set, options.folds or DEFAULT_FOLDS, options.seed)
 
-    return Report(
-        "Comparison of methods",
-        comparison=compare_methods(chosen, samples, assess),
-        scene=survey.scene if survey else None,
+    comparison = compare_methods(methods, study.training_set.training, validate)
+    return ComparisonReport(
+        source=study.name,
+        files=study.files,
+        remarks=tuple(study.remarks()),
+        comparison=comparison,
+        of_image=study.is_image,
     )

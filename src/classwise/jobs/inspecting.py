@@ -1,86 +1,135 @@
 """Describe a model, a table or an image; and audit labelled areas."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from classwise.core.errors import listing
-from classwise.core.outputs import PathLike, Paths, as_paths
-from classwise.formats.model_file import VERSION, is_model_file, read_model
-from classwise.jobs.inputs import is_image
-from classwise.jobs.tables import Tables
-from classwise.jobs.training import train
-from classwise.reading import Reading
-from classwise.report.content import Report
+from classwise.formats.model_file import format_of
+from classwise.formats.tables.request import Need
+from classwise.inputs.models import as_model
+from classwise.inputs.sources import Data, is_image, is_path, name_of, paths_among, sources_of
+from classwise.inputs.tables import open_tables
+from classwise.jobs.boundary import job
+from classwise.jobs.study import refuse_image_options
+from classwise.jobs.training import trained
+from classwise.options.reading import LABEL_OPTIONS, AreaOptions, ImageOptions, TableOptions
+from classwise.options.training import MethodOptions, TrainingOptions
+from classwise.report.results import AuditReport, FactsReport
+from classwise.report.sections import COUNT, TEXT, Column, Table
 from classwise.samples import is_sparse
 
+if TYPE_CHECKING:
+    from classwise.raster.scene import Scene
 
-def inspect(files: Paths, *, labels: PathLike | None = None, **options: Any) -> Report:
-    """Say what files hold. Given `labels`, audit those areas of the image; other keywords are then those of `train`."""
-    if labels:
-        trained = train(files, labels=labels, **options)
-        assert trained.audit and trained.scene
-        return replace(_image(trained.scene), title="Audit of training areas", audit=replace(trained.audit, full=True))
-    reading, paths = Reading.split(options)[0], as_paths(files)
-    if not is_model_file(paths[0]) and is_image(paths):
-        from classwise.raster.scene import open_scene
 
-        return _image(open_scene(paths, reading))
-    reports = [_model(path) if is_model_file(path) else _table(path, reading) for path in paths]
-    facts = {title: table for report in reports for title, table in report.facts.items()}
-    return Report(
-        "Files",
-        facts=facts,
-        summary=reports[0].summary if len(paths) == 1 else {"files": [report.summary for report in reports]},
+@job
+def inspect(
+    files: Data,
+    *,
+    labels: Data = None,
+    areas: AreaOptions,
+    image: ImageOptions,
+    table: TableOptions,
+    methods: MethodOptions,
+    training: TrainingOptions,
+) -> FactsReport:
+    """Say what models, tables or an image hold. Given labels, audit those areas by training on them.
+
+    Parameters
+    ----------
+    files : path, list of paths, or any model, table or image in memory
+    labels : path, GeoDataFrame, or label raster, optional
+        The labelled areas of an image.
+
+    Examples
+    --------
+    >>> print(cw.inspect("scene.tif", labels="areas.gpkg"))
+    """
+    if labels is not None:
+        from classwise.jobs.image_study import ImageStudy
+
+        candidates = methods.candidates(training.seed)
+        study = ImageStudy(files, labels, training.verify, candidates, areas, image, training)
+        table.refuse(f"{study.name} is an image", but=LABEL_OPTIONS)
+        audit, facts = trained(study, candidates, training).audit, _image(study.image.scene)
+        assert audit
+        return AuditReport(
+            source=study.name, files=study.files, tables=facts.tables, summary=facts.summary, audit=audit
+        )
+
+    for group in (methods, training):
+        group.refuse("there are no --labels to audit")
+    sources = sources_of(files)
+    if not _is_model(sources[0]) and is_image(sources):
+        from classwise.inputs.images import open_image
+
+        for options in (table, areas):
+            options.refuse(f"{name_of(files)} is an image, and there are no --labels")
+        return _image(open_image(sources, image))
+    refuse_image_options(name_of(files), areas, image)
+    if all(map(_is_model, sources)):
+        table.refuse(f"{name_of(files)} is a model")
+    reports = [_model(source) if _is_model(source) else _table(source, table, sources) for source in sources]
+    return FactsReport(
+        title="Files",
+        files=tuple(paths_among(files)),
+        tables=tuple(table for report in reports for table in report.tables),
+        summary=reports[0].summary if len(reports) == 1 else {"files": [report.summary for report in reports]},
     )
 
 
-def _described(title: str, summary: dict[str, Any], columns: dict[str, list[Any]], noun: str) -> Report:
+def _is_model(source: Any) -> bool:
+    return bool(format_of(source)) if is_path(source) else hasattr(source, "rule") or hasattr(source, "classes_")
+
+
+def _described(name: str, summary: dict[str, Any], noun: str, columns: list[Column]) -> FactsReport:
     """Single values as one table, and `columns` as another."""
-    shown = {
-        key.replace("_", " ").capitalize(): listing(f"{name} {item}" for name, item in value.items())
-        if isinstance(value, dict)
-        else value
-        for key, value in summary.items()
-        if isinstance(value, dict | str | int | float) and value not in ({}, "")
-    }
-    facts = {
-        title: {
-            "Property": list(shown),
-            "Value": [f"{value:,}" if isinstance(value, int) else str(value) for value in shown.values()],
-        }
-    }
-    return Report("Files", facts=facts | ({f"{noun} of {title}": columns} if columns else {}), summary=summary)
+    shown = {}
+    for key, value in summary.items():
+        if isinstance(value, dict):
+            value = listing(f"{setting} {item}" for setting, item in value.items())
+        if isinstance(value, str | int) and value != "":
+            shown[key.replace("_", " ").capitalize()] = f"{value:,}" if isinstance(value, int) else value
+    tables = (
+        Table.of(name, [("Property", TEXT, shown), ("Value", TEXT, shown.values())]),
+        Table.of(f"{noun} of {name}", columns),
+    )
+    return FactsReport(
+        title="Files", source=name, tables=tuple(table for table in tables if table.rows), summary=summary
+    )
 
 
-def _model(path: str) -> Report:
-    model = read_model(path)
+def _model(source: Any) -> FactsReport:
+    model = as_model(source)
     summary = {
-        "kind": f"model, format {VERSION}",
+        "kind": f"model, format {format_of(source)}" if is_path(source) else "model",
         "method": model.method,
         "options": {name: value for name, value in model.options.items() if value is not None},
         "chosen": model.chosen,
         "n_features": model.n_features,
         "feature_names": listing(model.feature_names or ()),
+        "derived_features": listing(model.recipe.features),
+        "context": dict(model.recipe.context),
         "notes": "; ".join(model.notes),
         "features": model.feature_names,
         "classes": model.classes,
         "training_samples": model.counts,
     }
-    return _described(
-        path, summary, {"Class": list(map(str, model.classes)), "Training samples": model.counts.tolist()}, "Classes"
-    )
+    columns: list[Column] = [("Class", TEXT, model.classes), ("Training samples", COUNT, model.counts)]
+    return _described(name_of(source), summary, "Classes", columns)
 
 
-def _table(path: str, reading: Reading) -> Report:
+def _table(source: Any, options: TableOptions, others: list[Any]) -> FactsReport:
     rows = incomplete = stored = highest = 0
     base, counts, classes = 1, np.zeros(0, int), np.empty(0, int)
-    for batch in Tables(path, reading, needs_labels=False):
-        rows, incomplete = rows + len(batch), incomplete + int((~batch.complete_rows()).sum())
+    for batch in open_tables(source, options, Need.IF_FOUND, beside=others):
+        rows += len(batch)
+        incomplete += int((~batch.complete_rows()).sum())
         stored += int(batch.X.count_nonzero() if is_sparse(batch.X) else np.count_nonzero(batch.X))
         highest, base = max(highest, batch.width + batch.index_base), min(base, batch.index_base)
-        labels = (batch.labels_or_blanks).among(classes)
+        labels = batch.labels_or_blanks.among(classes)
         classes, counts = labels.classes, np.pad(counts, (0, len(labels.classes) - len(counts))) + labels.counts()
     order = np.argsort(classes)
     summary = {
@@ -97,15 +146,13 @@ def _table(path: str, reading: Reading) -> Report:
         "class_rows": counts[order],
     }
     return _described(
-        path,
-        summary,
-        {"Class": list(map(str, classes[order])), "Rows": counts[order].tolist()} if len(order) else {},
-        "Classes",
+        name_of(source), summary, "Classes", [("Class", TEXT, classes[order]), ("Rows", COUNT, counts[order])]
     )
 
 
-def _image(scene: Any) -> Report:
+def _image(scene: "Scene") -> FactsReport:
     grid, bands = scene.grid, scene.bands
+    keys = "index", "dtype", "nodata", "scale", "offset", "role", "wavelength"
     summary = {
         "kind": "image",
         "width": grid.width,
@@ -114,13 +161,11 @@ def _image(scene: Any) -> Report:
         "pixel_size": f"{grid.step:.6g}",
         "coordinate_system": grid.crs.to_string()[:80] if grid.crs else "none",
         "bands": [
-            {key: getattr(band, key) for key in ("name", "path", "index", "dtype", "nodata", "scale", "offset")}
-            for band in bands
+            {"name": band.name, "path": band.raster.name} | {key: getattr(band, key) for key in keys} for band in bands
         ],
     }
-    columns = {"Band": [band.name for band in bands], "Type": [band.dtype for band in bands]}
+    columns: list[Column] = [("Band", TEXT, scene.inputs), ("Type", TEXT, [band.dtype for band in bands])]
     for key in ("nodata", "scale", "offset"):
-        columns[key.capitalize()] = [
-            "none" if (value := getattr(band, key)) is None else f"{value:.6g}" for band in bands
-        ]
-    return replace(_described(scene.name, summary, columns, "Bands"), scene=scene)
+        values = [getattr(band, key) for band in bands]
+        columns.append((key.capitalize(), TEXT, ["none" if value is None else f"{value:.6g}" for value in values]))
+    return replace(_described(scene.name, summary, "Bands", columns), files=scene.files)

@@ -1,62 +1,112 @@
 """Classify a scene."""
 
-from dataclasses import replace
+from contextlib import ExitStack
 from typing import Any
 
-from classwise.core.outputs import PathLike, Paths, as_paths, check_outputs
+from classwise.core.outputs import PathLike, check_outputs, whole_file
 from classwise.formats.model_file import write_model
-from classwise.jobs.models import as_model, model_file
-from classwise.jobs.training import train
-from classwise.raster.pipeline import MapOutputs, Progress, write_map
-from classwise.raster.scene import open_scene
-from classwise.reading import Reading
-from classwise.report.content import Report
+from classwise.inputs.images import open_image
+from classwise.inputs.models import as_model
+from classwise.inputs.sources import Data, paths_among
+from classwise.jobs.boundary import job
+from classwise.jobs.evaluating import BEFORE_CONTEXT
+from classwise.jobs.image_study import ImageStudy
+from classwise.jobs.training import trained
+from classwise.options.outputs import MapOptions
+from classwise.options.reading import AreaOptions, ImageOptions, MatchOptions
+from classwise.options.training import MethodOptions, ModelFileOptions, TrainingOptions
+from classwise.pipeline.mapping import Progress, map_files, write_map
+from classwise.report.results import MapReport, TrainedMapReport
 
 
+@job
+def map_scene(
+    image: Data,
+    labels: Data,
+    output: PathLike,
+    *,
+    progress: Progress | None = None,
+    methods: MethodOptions,
+    model_file: ModelFileOptions,
+    outputs: MapOptions,
+    training: TrainingOptions,
+    areas: AreaOptions,
+    bands: ImageOptions,
+) -> TrainedMapReport:
+    """Train on an image under labelled areas, validate, and write its map.
+
+    Parameters
+    ----------
+    image : path, list of paths, rasterio dataset, xarray object, or array of (bands, rows, columns)
+    labels : path, GeoDataFrame, or label raster in any of the image's forms
+    output : path
+        The map, a GeoTIFF.
+    progress : callable, optional
+        Is given the windows done and their total.
+
+    Examples
+    --------
+    >>> report = cw.map_scene("scene.tif", "areas.gpkg", "map.tif", field="class")
+    >>> report.validation.accuracy
+    """
+    candidates = methods.candidates(training.seed)
+    study = ImageStudy(image, labels, training.verify, candidates, areas, bands, training)
+    check_outputs([*map_files(output, outputs), model_file.save_model], study.files)
+    report = trained(study, candidates, training)
+    model = report.model.with_majority(outputs.majority)
+    with ExitStack() as stack:
+        if model_file.save_model:  # It takes its name only once the map has.
+            write_model(model, stack.enter_context(whole_file(model_file.save_model)))
+        cover = write_map(model, study.image.scene, output, outputs, checks_units=False, progress=progress)
+    remarks = report.remarks
+    if model.recipe.context and (report.validation or report.scores):
+        remarks += (BEFORE_CONTEXT,)
+    parts: dict[str, Any] = vars(report) | {"title": MapReport.title, "model": model, "remarks": remarks}
+    return TrainedMapReport(**parts, cover=cover, scene=study.image.scene, applied=model)
+
+
+@job
 def classify_raster(
     model: Any,
-    image: Paths,
+    image: Data,
     output: PathLike,
     *,
     progress: Progress | None = None,
-    **options: Any,
-) -> Report:
-    """Write the map of an image, by a model file, a classwise estimator or any fitted scikit-learn classifier.
+    outputs: MapOptions,
+    bands: ImageOptions,
+    match: MatchOptions,
+) -> MapReport:
+    """Write the map of an image by a model that is already trained.
 
-    Keywords are probabilities, confidence, colors and majority, and those for the image, such as bands and mask.
+    Parameters
+    ----------
+    model : path, Model, or fitted classifier from classwise or scikit-learn
+    image : path, list of paths, rasterio dataset, xarray object, or array of (bands, rows, columns)
+    output : path
+        The map, a GeoTIFF.
+    progress : callable, optional
+        Is given the windows done and their total.
+
+    Examples
+    --------
+    >>> cw.train("scene.tif", "model.cw", labels="areas.gpkg")
+    >>> cw.classify_raster("model.cw", "scene.tif", "map.tif", confidence="confidence.tif")
     """
-    outputs, options = MapOutputs.split(output, options)
-    classifier = as_model(model)
-    scene = open_scene(image, Reading(**options), classifier.features)
-    check_outputs(outputs.paths, [*scene.files, model_file(model)])
-    return Report(
-        "Land-cover map", cover=write_map(classifier, scene, outputs, {}, progress), scene=scene, applied=classifier
-    )
+    return mapped(model, image, output, progress, outputs, bands, match)
 
 
-def map_scene(
-    image: Paths,
-    labels: PathLike,
+def mapped(
+    model: Any,
+    image: Data,
     output: PathLike,
-    *,
-    save_model: PathLike | None = None,
-    progress: Progress | None = None,
-    **options: Any,
-) -> Report:
-    """Train on an image under `labels`, validate, and write its map.
-
-    Other keywords are those of `train` and `classify_raster`.
-    """
-    outputs, options = MapOutputs.split(output, options)
-    check_outputs([*outputs.paths, save_model], [*as_paths(image), labels, options.get("verify"), options.get("mask")])
-    report = train(image, labels=labels, **options)
-    assert report.model and report.scene
-    check_outputs([*outputs.paths, save_model], report.scene.files)
-    # The model comes from this very scene, so there is no drift to look for.
-    cover = write_map(replace(report.model, profile=report.model.profile[:, :0]), report.scene, outputs, {}, progress)
-    if save_model:
-        write_model(report.model, save_model)
-    remarks = ("The accuracy is that of single pixels, before the majority filter.",) * bool(
-        outputs.majority and report.main_scores
-    )
-    return replace(report, remarks=remarks, title="Land-cover map", cover=cover, applied=report.model)
+    progress: Progress | None,
+    outputs: MapOptions,
+    bands: ImageOptions,
+    match: MatchOptions,
+) -> MapReport:
+    classifier = as_model(model).with_majority(outputs.majority)
+    scene = open_image(image, bands, classifier.recipe, match.by_position)
+    files = (*scene.files, *paths_among(model))
+    check_outputs(map_files(output, outputs), files)
+    cover = write_map(classifier, scene, output, outputs, checks_units=not match.as_is, progress=progress)
+    return MapReport(source=scene.name, files=files, cover=cover, scene=scene, applied=classifier)

@@ -2,81 +2,104 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from classwise.core.errors import OptionError, counted, warn
-from classwise.core.outputs import PathLike, Paths, as_paths, check_outputs
+from classwise.core.outputs import PathLike, check_outputs
 from classwise.core.threads import is_distributed, slices
 from classwise.formats.streams import open_output, plain_suffix
-from classwise.jobs.inputs import is_image
-from classwise.jobs.models import as_model, model_file
-from classwise.jobs.tables import Tables, names_of
+from classwise.formats.tables.request import Need
+from classwise.inputs.models import as_model
+from classwise.inputs.sources import Data, is_image, name_of, paths_among
+from classwise.inputs.tables import Tables, open_tables
+from classwise.jobs.boundary import job
 from classwise.kernels.batch import MISSING, REJECTED
 from classwise.methods.knn.neighbors import find_neighbors
 from classwise.methods.model import Model
-from classwise.reading import Reading
-from classwise.report.content import Report
+from classwise.options.outputs import MapOptions, NeighborOptions
+from classwise.options.reading import ImageOptions, MatchOptions, TableOptions
+from classwise.recipe.stages.layers import LAYERS
+from classwise.report.results import MapReport, PredictionReport
 from classwise.samples import Samples
 from classwise.samples.labels import Labels
 
 _CELLS_AT_ONCE = 2**22
 
 
+@job
 def predict(
-    model: Any, data: Paths, output: PathLike, *, progress: Callable[[int, int], None] | None = None, **options: Any
-) -> Report:
+    model: Any,
+    data: Data,
+    output: PathLike,
+    *,
+    progress: Callable[[int, int], None] | None = None,
+    outputs: MapOptions,
+    nearest: NeighborOptions,
+    image: ImageOptions,
+    table: TableOptions,
+    match: MatchOptions,
+) -> MapReport | PredictionReport:
     """Write the map of an image, as `classify_raster` does, or a CSV file with a row for each row of tables.
 
-    For tables, `probabilities`, `confidence` and `neighbors` name more files; `neighbors=True` adds columns instead.
+    Parameters
+    ----------
+    model : path, Model, or fitted classifier from classwise or scikit-learn
+    data : path, list of paths, data frame, Samples, rasterio dataset, xarray object or array
+    output : path
+        A GeoTIFF for an image. For tables a CSV file, as `probabilities` and `confidence` then are.
+    progress : callable, optional
+        For an image, is given the windows done and their total.
+
+    Examples
+    --------
+    >>> cw.predict(cw.train("train.csv").model, "test.csv", "predicted.csv", probabilities="probabilities.csv")
     """
     if is_image(data):
-        if options.pop("neighbors", None):
-            raise OptionError("--neighbors applies to tables; classwise convert makes one of the pixels under areas")
-        from classwise.jobs.mapping import classify_raster
+        from classwise.jobs.mapping import mapped
 
-        return classify_raster(model, data, output, progress=progress, **options)
-    from classwise.formats.tables.writing import DelimitedWriter
+        for group in (nearest, table):
+            group.refuse(f"{name_of(data)} is an image")
+        return mapped(model, data, output, progress, outputs, image, match)
+    for options in (outputs, image):
+        options.refuse(f"{name_of(data)} is a table")
+    files = {"predicted": output, **outputs.layers}
+    if not isinstance(nearest.neighbors, bool):
+        files["neighbors"] = nearest.neighbors
+    inputs = tuple(paths_among(data, model))
+    check_outputs(files.values(), inputs)
+    for path in files.values():
+        if plain_suffix(path) in (".tif", ".parquet", ".xlsx", ".npz"):
+            raise OptionError(f"{path}: predictions for a table are written as CSV, so give a name that ends in .csv")
 
-    reading, others = Reading.split(options)
-    paths = {"predicted": output} | {key: others.pop(key, None) for key in ("probabilities", "confidence", "neighbors")}
-    if misplaced := [name for name, value in others.items() if value]:
-        raise OptionError(f"--{misplaced[0]} applies to images, but {names_of(data)} is a table")
-    files = {key: path for key, path in paths.items() if path and path is not True}
-    check_outputs(files.values(), [*as_paths(data), model_file(model)])
-    if unsuited := [path for path in files.values() if plain_suffix(path) in (".tif", ".parquet", ".xlsx", ".npz")]:
-        raise OptionError(
-            f"{unsuited[0]}: predictions for a table are written as CSV, so give a name that ends in .csv"
-        )
-    job = _TableJob(as_model(model), tuple(files), bool(paths["neighbors"]))
-    tables, counts = (
-        Tables(data, replace(reading, features_only=True), job.model, needs_labels=False),
-        np.zeros(len(job.outcomes) + 1, int),
+    task = _TableJob(as_model(model), tuple(files), bool(nearest.neighbors))
+    counts = _write_predictions(task, open_tables(data, table, Need.IGNORED, task.model, match), list(files.values()))
+    if counts[MISSING]:
+        warn(f"{name_of(data)}: {counted(counts[MISSING], 'row')} with a missing value, whose prediction is left empty")
+    shown = task.outcomes if task.model.rule.rejects else task.outcomes[:-1]
+    return PredictionReport(
+        source=name_of(data), files=inputs, predicted=dict(zip(map(str, shown), counts.tolist(), strict=False))
     )
 
+
+def _write_predictions(task: "_TableJob", tables: Tables, paths: list[PathLike]) -> np.ndarray:
+    """Returns the rows of each outcome, and last those with a missing value."""
+    from classwise.formats.tables.writing import DelimitedWriter
+
+    counts = np.zeros(len(task.outcomes) + 1, int)
+    pieces = chain.from_iterable(tables.on_cluster(task.listed)) if is_distributed() else task(iter(tables))
     with ExitStack() as stack:
-        writers = [
-            DelimitedWriter(stack.enter_context(open_output(path)), plain_suffix(path)) for path in files.values()
-        ]
-        for frames, own in (
-            chain.from_iterable(tables.on_cluster(job.listed)) if is_distributed() else job(iter(tables))
-        ):
+        writers = [DelimitedWriter(stack.enter_context(open_output(path)), plain_suffix(path)) for path in paths]
+        for frames, own in pieces:
             counts += own
             for writer, frame in zip(writers, frames, strict=True):
                 writer.write(frame)
         for writer in writers:
             writer.file.flush()
-    if counts[MISSING]:
-        warn(
-            f"{names_of(data)}: {counted(counts[MISSING], 'row')} with a missing value, whose prediction is left empty"
-        )
-    shown = len(job.model.classes) + job.model.rule.rejects
-    return Report(
-        "Prediction", predicted=dict(zip(map(str, job.outcomes[:shown]), counts[:shown].tolist(), strict=True))
-    )
+    return counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +128,7 @@ class _TableJob:
 
         model, outcomes = self.model, self.outcomes
         found = find_neighbors(model, batch.X) if self.with_neighbors else None
-        codes, shares = found.prediction if found else model.classify(batch.X, len(self.files) > 1)
+        codes, probabilities = found.prediction if found else model.classify(batch.X, len(self.files) > 1)
         columns = {
             "predicted": [
                 label_series("predicted", Labels(outcomes, np.where(codes == REJECTED, len(outcomes) - 1, codes)))
@@ -113,14 +136,15 @@ class _TableJob:
         }
         if batch.ids is not None:
             columns["predicted"].append(identifier_series("id", batch.ids))
-        if "probabilities" in self.files:
-            columns["probabilities"] = [pl.Series(str(name), shares[:, at]) for at, name in enumerate(model.classes)]
-        if "confidence" in self.files:
-            columns["confidence"] = [pl.Series("confidence", shares.max(axis=1))]
+        for key in LAYERS.keys() & self.files:
+            names, values = (
+                LAYERS[key].band_names([str(name) for name in model.classes]),
+                LAYERS[key].values(probabilities.T),
+            )
+            columns[key] = [pl.Series(name, column) for name, column in zip(names, values, strict=True)]
         if found:
             columns.setdefault("neighbors" if "neighbors" in self.files else "predicted", []).extend(
                 neighbor_series(found)
             )
-        return [pl.DataFrame(columns[key]) for key in self.files], np.bincount(
-            codes % (len(outcomes) + 1), minlength=len(outcomes) + 1
-        )
+        counts = np.bincount(codes % (len(outcomes) + 1), minlength=len(outcomes) + 1)
+        return [pl.DataFrame(columns[key]) for key in self.files], counts

@@ -3,14 +3,15 @@
 from pathlib import Path
 
 import numpy as np
-import pyogrio.raw
 import rasterio
 import shapely
 from affine import Affine
+from rasterio.crs import CRS
 from scipy import ndimage
 from scipy.spatial import KDTree
 
 from classwise.core.outputs import whole_file
+from classwise.raster.vectors import write_layer
 
 SIDE = 480
 _CRS = "EPSG:32644"
@@ -45,9 +46,7 @@ def simulate(image: Path, polygons: Path, seed: int = 7) -> None:
         out.descriptions = "blue", "green", "red", "nir"
         out.update_tags(TIFFTAG_IMAGEDESCRIPTION="Simulated by classwise demo")
     shapes, names = zip(*_training_areas(cover, random), strict=True)
-    with whole_file(polygons) as draft:
-        layer = {"layer": "simulated", "geometry_type": "Polygon", "crs": _CRS}
-        pyogrio.raw.write(str(draft), shapely.to_wkb(shapes), [np.array(names, object)], ["class"], **layer)
+    write_layer(polygons, shapes, {"class": np.array(names, object)}, CRS.from_string(_CRS), "Polygon")
 
 
 def _field(random: np.random.Generator, scale: float) -> np.ndarray:

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from itertools import chain
 
+import numpy as np
+
 from classwise.core.errors import DataError
-from classwise.core.outputs import Paths
 from classwise.core.threads import is_distributed
-from classwise.jobs.tables import Tables, gathered, names_of, report_losses, usable_rows
+from classwise.inputs.tables import Tables, gathered, report_losses, usable_rows
 from classwise.methods.accumulator import Accumulator
 from classwise.methods.method import RESERVE_ROWS, Method, MomentMethod
 from classwise.methods.model import Model
@@ -18,26 +19,19 @@ from classwise.samples.splits import Reservoir
 _LEAST_BATCH_BYTES = 2**24
 
 
-def filled(reservoir: Reservoir, batches: Iterable[Samples], first_row: int = 0) -> Reservoir:
-    for batch in batches:
-        reservoir.add(batch, first_row)
-        first_row += len(batch)
-    return reservoir
-
-
 def train_on_stream(method: Method, tables: Tables) -> Model:
     """In bounded memory where the method allows, else on all rows at once."""
     batches = iter(tables) if is_distributed() else tables.usable()
     first = next(batches)
     if not (isinstance(method, MomentMethod) and method.trains_on_moments(first.width)):
         batches = tables.usable() if is_distributed() else chain([first], batches)
-        return method.train(checked_classes(gathered(batches, tables.data), tables.data))
-    checked_classes(first, tables.data, fewest=0)
+        return method.train(checked_classes(gathered(batches, tables.name), tables.name))
+    checked_classes(first, tables.name, fewest=0)
     if is_distributed():
         return _train_on_cluster(method, tables)
     summary = _summary(method, chain([first], batches))
     assert summary
-    checked_classes(summary.like, tables.data)
+    checked_classes(summary.like, tables.name)
     return summary.model(method)
 
 
@@ -51,19 +45,19 @@ def _summary(method: MomentMethod, batches: Iterable[Samples], reserved: int = R
 
 def _train_on_cluster(method: MomentMethod, tables: Tables) -> Model:
     """Workers send moments. The reserve goes by row numbers, so a method that asks for it gets a second pass."""
-    summary, firsts, tally = None, [], Counter[str]()
+    summary, first_rows, tally = None, [], Counter[str]()
     for part, own in tables.on_cluster(partial(_partition_summary, method)):
-        firsts.append(tally["kept"])
+        first_rows.append(tally["kept"])
         tally += own
         summary = summary.merged(part) if summary and part else summary or part
-    report_losses(tally, tables.data)
+    report_losses(tally, tables.name)
     assert summary
-    checked_classes(summary.like, tables.data)
+    checked_classes(summary.like, tables.name)
 
     @cache
     def reserve() -> Samples:
         reservoir = Reservoir(RESERVE_ROWS)
-        for part in tables.on_cluster(_partition_reserve, firsts):
+        for part in tables.on_cluster(_partition_reserve, first_rows):
             reservoir.absorb(part)
         return reservoir.samples()
 
@@ -78,7 +72,11 @@ def _partition_summary(
 
 
 def _partition_reserve(batches: Iterator[Samples], first_row: int) -> Reservoir:
-    return filled(Reservoir(RESERVE_ROWS), usable_rows(batches, Counter()), first_row)
+    reservoir = Reservoir(RESERVE_ROWS)
+    for batch in usable_rows(batches, Counter()):
+        reservoir.add(batch, np.arange(first_row, first_row + len(batch)))
+        first_row += len(batch)
+    return reservoir
 
 
 def _enlarged(batches: Iterable[Samples], full: bool) -> Iterator[Samples]:
@@ -87,20 +85,20 @@ def _enlarged(batches: Iterable[Samples], full: bool) -> Iterator[Samples]:
     for batch in batches:
         parts.append(batch)
         size += batch.nbytes
-        if size > max(_LEAST_BATCH_BYTES, min(24 * len(batch.classes) * batch.width ** (1 + full), 2**28)):
+        if size > max(_LEAST_BATCH_BYTES, min(24 * len(batch.classes) * batch.width ** (2 if full else 1), 2**28)):
             yield Samples.joined(parts)
             parts, size = [], 0
     if parts:
         yield Samples.joined(parts)
 
 
-def checked_classes(samples: Samples, data: Paths, fewest: int = 2) -> Samples:
+def checked_classes(samples: Samples, source: str, fewest: int = 2) -> Samples:
     count = len(samples.labels.classes) if samples.labels else 0
     if count < fewest:
-        raise DataError(f"{names_of(data)} gives only the class {samples.classes[0]}; label at least two classes")
+        raise DataError(f"{source} gives only the class {samples.classes[0]}; label at least two classes")
     if count > 30 and 0 < len(samples) < 2 * count:
         raise DataError(
-            f"{names_of(data)} has {count:,} different labels in {len(samples):,} rows, so they look like a continuous "
+            f"{source} has {count:,} different labels in {len(samples):,} rows, so they look like a continuous "
             "value or an id; name the column that holds the classes with --field"
         )
     return samples

@@ -1,97 +1,153 @@
-"""Classify an xarray DataArray or Dataset, as rioxarray and odc-stac give them."""
+"""Classify an xarray DataArray or Dataset, through the same stages as a file."""
 
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from classwise.core.errors import DataError, listing
-from classwise.core.names import band_order
-from classwise.distributed.arrays import along_last_axis, by_chunk, is_lazy
-from classwise.jobs.models import as_model
+from classwise.core.names import distinct_names, is_generic
+from classwise.distributed.arrays import is_lazy, lazily, over_chunks
+from classwise.inputs.models import as_model
+from classwise.inputs.xarrays import XarrayBand, spatial_dims, xarray_bands
+from classwise.jobs.boundary import job
+from classwise.kernels.batch import Batch
 from classwise.methods.model import Model
+from classwise.options.outputs import ContextOptions
+from classwise.options.reading import MatchOptions, NodataOptions
+from classwise.pipeline.classify import stages_of
+from classwise.raster.fill import count_fill, is_zero_border, note_fill, probe_windows, without_fill
 from classwise.raster.legend import Legend
+from classwise.recipe import Input, bind
+from classwise.recipe.drift import check_scene
+from classwise.recipe.stages.block import Block, Stage, halo_of, run_stages
+
+_NAME = "the scene"
 
 
+@job
 def classify_xarray(
-    model: Any, scene: Any, *, dim: str = "band", probabilities: bool = False, by_position: bool = False
+    model: Any,
+    scene: Any,
+    *,
+    dim: str = "band",
+    probabilities: bool = False,
+    context: ContextOptions,
+    gaps: NodataOptions,
+    match: MatchOptions,
 ) -> Any:
-    """The map of a scene, lazily if Dask holds it; or with `probabilities`, those along a new dimension "class".
+    """The map of a scene as a DataArray, which is lazy if Dask holds the scene. Values and nodata are as in a map file.
 
-    The bands are a DataArray's dimension `dim`, or a Dataset's variables. Values and nodata are as in a map file.
+    Parameters
+    ----------
+    model : path, Model, or fitted classifier from classwise or scikit-learn
+    scene : DataArray or Dataset
+        As rioxarray and odc-stac give them. A Dataset has a variable for each band.
+    dim : str
+        The DataArray's dimension of bands.
+    probabilities : bool
+        Give those instead, along a new dimension "class".
+
+    Examples
+    --------
+    >>> import rasterio, xarray
+    >>> model = cw.train("scene.tif", labels="areas.gpkg").model
+    >>> scene = xarray.DataArray(rasterio.open("scene.tif").read(), dims=("band", "y", "x"))
+    >>> cw.classify_xarray(model, scene, majority=3)
     """
     import xarray as xr
 
-    classifier = as_model(model)
-    bands, names = _bands(scene, dim)
-    order = band_order(names, classifier.features, "the scene", by_position)
-    bands = [bands[at] for at in order]
-    coding = np.array([_coding(band) for band in bands])
-    if isinstance(scene, xr.Dataset):
-        stack = xr.concat(bands, dim, coords="minimal", compat="override", join="exact")
-    else:
-        stack = scene if order == list(range(len(names))) else scene.isel({dim: order})
-    stack = stack.transpose(..., dim)
-    coordinates = {name: values for name, values in stack.coords.items() if dim not in values.dims}
+    classifier = as_model(model).with_majority(context.majority)
+    bands = _bound(xarray_bands(scene, dim), classifier, gaps, match.by_position)
+    stack = xr.concat([band.values for band in bands], dim, coords="minimal", compat="override", join="exact")
+    dims = bands[0].values.dims
+    stack = stack.transpose(dim, ..., *spatial_dims(bands[0].values))
+    # As (bands, ..., rows, columns), even where the pixels are only a list of points.
+    data = stack.data[(slice(None), *[None] * (3 - stack.ndim))]
 
     legend = Legend.of(classifier.classes, classifier.rule.rejects)
-    function = partial(_classified, classifier, coding, None if probabilities else legend.table)
-    dtype, width = ("float32", len(classifier.classes)) if probabilities else (legend.dtype, None)
-    values = (
-        by_chunk(function, stack.data, dtype, width) if is_lazy(stack.data) else along_last_axis(function, stack.data)
+    coding = np.array([band.coding for band in bands])
+    task = _Task(
+        classifier,
+        stages_of(classifier, probabilities),
+        coding,
+        None if probabilities else legend.table,
+        gaps.nodata != "none",
+        match.as_is,
     )
+    first_image = data[(slice(None), *[0] * (data.ndim - 3))]
+    probes = [first_image[:, *window.toslices()] for window in probe_windows(*data.shape[-2:])]
+    dtype, layers = (np.float32, len(classifier.classes)) if probabilities else (legend.dtype, 1)
+    if is_lazy(data):
+        values = over_chunks(
+            task.run, data, lazily(task.examine, data.shape[-2:], probes), halo_of(task.stages), dtype, layers
+        )
+    else:
+        values = task.run(data, task.examine(data.shape[-2:], probes))
+    values = values.reshape(layers, *stack.shape[1:])
+
+    coordinates = {name: own for name, own in stack.coords.items() if dim not in own.dims}
     if probabilities:
         result = xr.DataArray(
-            values, coordinates | {"class": classifier.classes}, (*stack.dims[:-1], "class"), "probability"
-        ).transpose("class", ...)
+            values, coordinates | {"class": classifier.classes}, ("class", *stack.dims[1:]), "probability"
+        )
     else:
-        result = xr.DataArray(values, coordinates, stack.dims[:-1], "class", legend.tags())
-    nodata = np.nan if probabilities else legend.nodata
+        result = xr.DataArray(values[0], coordinates, stack.dims[1:], "class", legend.tags())
+    return _georeferenced(
+        result.transpose(..., *dims), np.nan if probabilities else legend.nodata, scene, bands[0].values
+    )
+
+
+def _bound(bands: list[XarrayBand], model: Model, gaps: NodataOptions, by_position: bool) -> list[XarrayBand]:
+    names = distinct_names([band.name or f"band_{at + 1}" for at, band in enumerate(bands)])
+    offered = [Input.called(name)._replace(is_named=not is_generic(name)) for name in names]
+    bands = [bands[at] for at in bind(model.recipe, offered, _NAME, by_position)]
+    if gaps.nodata is None:
+        return bands
+    return [band._replace(nodata=None if gaps.nodata == "none" else float(gaps.nodata)) for band in bands]
+
+
+def _georeferenced(result: Any, nodata: float, scene: Any, band: Any) -> Any:
     result.attrs |= {"nodata": nodata, "_FillValue": nodata}
-    result.attrs |= {
-        key: source.attrs[key]
-        for source in (scene, bands[0])
-        for key in ("crs", "grid_mapping", "transform")
-        if key in source.attrs
-    }
-    result.encoding = {key: value for key, value in bands[0].encoding.items() if key == "grid_mapping"}
+    for source in (scene, band):
+        result.attrs |= {key: source.attrs[key] for key in ("crs", "grid_mapping", "transform") if key in source.attrs}
+    result.encoding = {key: value for key, value in band.encoding.items() if key == "grid_mapping"}
     return result
 
 
-def _bands(scene: Any, dim: str) -> tuple[list[Any], list[str]]:
-    if hasattr(scene, "data_vars"):
-        variables = {str(name): values for name, values in scene.data_vars.items() if values.ndim}
-        if any(dim in values.dims for values in variables.values()):
-            raise DataError(
-                f"the Dataset has a dimension {dim!r}; pass the variable that holds the bands, "
-                f"one of {listing(variables)}"
-            )
-        return list(variables.values()), list(variables)
-    if dim not in scene.dims:
-        raise DataError(f"the DataArray has no dimension {dim!r}; give dim= as one of {listing(scene.dims)}")
-    count = scene.sizes[dim]
-    names = scene[dim].values if scene[dim].dtype.kind in "OUT" else np.ravel(scene.attrs.get("long_name", ()))
-    bands = [scene.isel({dim: at}) for at in range(count)]
-    # rioxarray lists what differs between the bands, or names them, for the whole file: after a selection, go by
-    # number.
-    numbers = scene[dim].values - 1 if dim in scene.coords and scene[dim].dtype.kind in "iu" else np.arange(count)
-    if scene[dim].dtype.kind in "iu" and len(names):
-        names = names[numbers] if 0 <= numbers.min() <= numbers.max() < len(names) else ()
-    for band, number in zip(bands, numbers, strict=True):
-        band.attrs = band.attrs | {
-            one: scene.attrs[each][number]
-            for one, each in (("scale_factor", "scales"), ("add_offset", "offsets"))
-            if each in scene.attrs
-        }
-    return bands, [str(name) for name in names] if len(names) == count else [f"band_{at + 1}" for at in range(count)]
+@dataclass(frozen=True, eq=False)
+class _Task:
+    model: Model
+    stages: tuple[Stage, ...]
+    coding: np.ndarray
+    table: np.ndarray | None  # Pixel values by class code, or None for probabilities.
+    hides_fill: bool
+    as_is: bool
 
+    def examine(self, shape: tuple[int, int], probes: list[np.ndarray]) -> bool:
+        """Check the scene's units in a few small windows, and say whether it has a border of zeros."""
+        has_border = is_zero_border(*shape, probes)
+        if not self.as_is:
+            blocks = [self._block(probe, has_border) for probe in probes]
+            values = np.concatenate([block.pixels[block.usable().ravel()] for block in blocks])
+            names = self.model.feature_names or [f"band {at + 1}" for at in range(len(self.coding))]
+            decoded = Batch.of(values, self.coding).decoded()
+            check_scene(_NAME, names[: len(self.coding)], decoded, self.coding, self.model.profile)
+        return has_border
 
-def _coding(band: Any) -> list[float]:
-    nodata = band.attrs.get("nodata", band.attrs.get("_FillValue"))
-    nodata = np.nan if nodata is None else np.float32(nodata) if band.dtype == np.float32 else nodata
-    return [float(band.attrs.get("scale_factor", 1)), float(band.attrs.get("add_offset", 0)), float(nodata)]
+    def run(self, values: np.ndarray, has_border: bool) -> np.ndarray:
+        """From (bands, ..., rows, columns) to (layers, ..., rows, columns)."""
+        layers = len(self.model.classes) if self.table is None else 1
+        out = np.empty((layers, *values.shape[1:]), np.float32 if self.table is None else self.table.dtype)
+        for image in np.ndindex(values.shape[1:-2]):
+            block = run_stages(self.stages, self._block(values[:, *image], has_border))
+            note_fill(_NAME, count_fill(block.fill))
+            assert block.codes is not None
+            if self.table is not None:
+                out[0, *image] = self.table[block.codes]
+            elif block.probabilities is not None:
+                out[:, *image] = block.probabilities.transpose(2, 0, 1)
+        return out
 
-
-def _classified(model: Model, coding: np.ndarray, table: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
-    codes, shares = model.classify(rows, table is None, coding)
-    return shares.astype(np.float32) if table is None else table[codes]
+    def _block(self, values: np.ndarray, has_border: bool) -> Block:
+        block = Block(values, self.coding)
+        return without_fill(block, lambda: has_border) if self.hides_fill and values.size else block

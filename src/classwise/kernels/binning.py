@@ -18,7 +18,7 @@ class Binned(NamedTuple):
     rows: np.ndarray
     bins: np.ndarray
     commonest: np.ndarray
-    firsts: np.ndarray  # Feature j has firsts[j + 1] - firsts[j] bins.
+    offsets: np.ndarray  # Feature j has offsets[j + 1] - offsets[j] bins.
 
 
 @helper
@@ -72,8 +72,8 @@ def bin_features(
     for j in range(len(out.commonest)):
         first, stop = np.int64(features.starts[j]), np.int64(features.starts[j + 1])
         found = _tally(ordered[first:stop], count, scratch[0], scratch[1])
-        out.firsts[j + 1] = out.firsts[j] + _cut(scratch[0][:found], scratch[1][:found], edges[out.firsts[j] :])
-        own, kept = edges[out.firsts[j] : out.firsts[j + 1]], np.int64(out.starts[j])
+        out.offsets[j + 1] = out.offsets[j] + _cut(scratch[0][:found], scratch[1][:found], edges[out.offsets[j] :])
+        own, kept = edges[out.offsets[j] : out.offsets[j + 1]], np.int64(out.starts[j])
         bins, sizes = scratch[0], scratch[1]
         for at in range(len(own)):
             sizes[at] = 0

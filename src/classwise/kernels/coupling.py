@@ -57,7 +57,7 @@ def couple(
     slopes: np.ndarray,
     shifts: np.ndarray,
     triangle: np.ndarray,
-    shares: np.ndarray,
+    odds: np.ndarray,
     codes: np.ndarray,
     probabilities: np.ndarray,
 ) -> None:
@@ -66,19 +66,19 @@ def couple(
     With r[i, j] = P(i | i or j), Q[i, i] = sum of r[j, i]^2 and Q[i, j] = -r[i, j] r[j, i]. The minimum is proportional
     to inv(Q + 11') 1, and that matrix is positive definite, so it is factored as L D L' in a packed `triangle`.
     """
-    classes = len(shares)
+    classes = len(odds)
     for b in range(len(outputs)):
         block = outputs[b]
         one = fill(get(block, 0), 1)
         for i in range(classes):
-            put(shares, i, one)
+            put(odds, i, one)
         pair = 0
         for i in range(classes):
             for j in range(i + 1, classes):
                 r = _sigmoid(fma(get(block, pair), slopes[pair], shifts[pair]), _LOGIT_LIMIT)
                 put(triangle, (j * (j + 1) >> 1) + i, fma(r, r - 1, one))
-                put(shares, i, fma(1 - r, 1 - r, get(shares, i)))
-                put(shares, j, fma(r, r, get(shares, j)))
+                put(odds, i, fma(1 - r, 1 - r, get(odds, i)))
+                put(odds, j, fma(r, r, get(odds, j)))
                 pair += 1
         for i in range(classes):
             row = i * (i + 1) >> 1
@@ -87,23 +87,23 @@ def couple(
                 for k in range(j):
                     entry = fma(get(triangle, row + k), get(triangle, above + k), entry)
                 put(triangle, row + j, entry)
-            pivot, solution = get(shares, i), one
+            pivot, solution = get(odds, i), one
             for j in range(i):
                 entry = get(triangle, row + j)
                 negated = 0 - entry * get(triangle, (j * (j + 3)) >> 1)
                 put(triangle, row + j, negated)
-                pivot, solution = fma(entry, negated, pivot), fma(negated, get(shares, j), solution)
+                pivot, solution = fma(entry, negated, pivot), fma(negated, get(odds, j), solution)
             put(triangle, row + i, 1 / pivot)
-            put(shares, i, solution)
+            put(odds, i, solution)
         for i in range(classes):
-            put(shares, i, get(shares, i) * get(triangle, (i * (i + 3)) >> 1))
+            put(odds, i, get(odds, i) * get(triangle, (i * (i + 3)) >> 1))
         best = winner = fill(one, 0)
         for i in range(classes - 1, -1, -1):
-            share = get(shares, i)
+            weight = get(odds, i)
             for j in range(i):
-                put(shares, j, fma(get(triangle, (i * (i + 1) >> 1) + j), share, get(shares, j)))
-            winner, best = where(share >= best, i, winner), maximum(share, best)
-            put(shares, i, where(get(block, 0) == get(block, 0), maximum(share, 0), np.nan))
+                put(odds, j, fma(get(triangle, (i * (i + 1) >> 1) + j), weight, get(odds, j)))
+            winner, best = where(weight >= best, i, winner), maximum(weight, best)
+            put(odds, i, where(get(block, 0) == get(block, 0), maximum(weight, 0), np.nan))
         if len(probabilities):
-            emit(shares, winner, b * DOUBLE_LANES, len(codes), probabilities)
-        store_within(codes, b * DOUBLE_LANES, where(get(block, 0) == get(block, 0), winner, MISSING), shares[0])
+            emit(odds, winner, b * DOUBLE_LANES, len(codes), probabilities)
+        store_within(codes, b * DOUBLE_LANES, where(get(block, 0) == get(block, 0), winner, MISSING), odds[0])

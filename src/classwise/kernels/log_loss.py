@@ -13,10 +13,10 @@ def step_along(
     directions: np.ndarray,
     lengths: np.ndarray,
     codes: np.ndarray,
-    shares: np.ndarray,
+    probabilities: np.ndarray,
     of_truth: np.ndarray,
 ) -> None:
-    """Set `shares` to softmax(scores + lengths . directions), and `of_truth` to each row's share of its class."""
+    """Set `probabilities` to softmax(scores + lengths . directions), and `of_truth` to that of each row's class."""
     for b in range(len(codes) // DOUBLE_LANES):
         highest = fill(get(codes, b), -np.inf)
         whole = own = fill(highest, 0)
@@ -24,29 +24,29 @@ def step_along(
             score = fma(
                 get(directions[0, k], b), lengths[0], fma(get(directions[1, k], b), lengths[1], get(scores[k], b))
             )
-            put(shares[k], b, score)
+            put(probabilities[k], b, score)
             highest = maximum(score, highest)
         for k in range(len(scores)):
-            share = exp(get(shares[k], b) - highest)
-            put(shares[k], b, share)
+            share = exp(get(probabilities[k], b) - highest)
+            put(probabilities[k], b, share)
             whole, own = whole + share, where(get(codes, b) == k, share, own)
         whole = 1 / whole
         for k in range(len(scores)):
-            put(shares[k], b, get(shares[k], b) * whole)
+            put(probabilities[k], b, get(probabilities[k], b) * whole)
         put(of_truth, b, maximum(own * whole, 1e-100))
 
 
 @kernel
 def shape_along(
-    shares: np.ndarray, directions: np.ndarray, codes: np.ndarray, weights: np.ndarray, out: np.ndarray
+    probabilities: np.ndarray, directions: np.ndarray, codes: np.ndarray, weights: np.ndarray, out: np.ndarray
 ) -> None:
     """Set out to the weighted loss's gradient (2) and Hessian (2 x 2) in the lengths of the two directions."""
     zero = slope_a = slope_b = curve_a = curve_ab = curve_b = fill(get(codes, 0), 0)
     for block in range(len(codes) // DOUBLE_LANES):
         mean_a = mean_b = true_a = true_b = aa = ab = bb = zero
-        for k in range(len(shares)):
+        for k in range(len(probabilities)):
             p, a, b, is_true = (
-                get(shares[k], block),
+                get(probabilities[k], block),
                 get(directions[0, k], block),
                 get(directions[1, k], block),
                 get(codes, block) == k,

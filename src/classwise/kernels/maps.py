@@ -30,26 +30,28 @@ def _tally(codes: np.ndarray, row_weights: np.ndarray, sums: np.ndarray) -> None
 
 
 @kernel
-def number_patches(places: np.ndarray, codes: np.ndarray, width: int, patches: np.ndarray) -> None:
-    """Number, in reading order, the patches of one code that touch by an edge or a corner.
+def number_patches(
+    starts: np.ndarray, lengths: np.ndarray, values: np.ndarray, width: int, patches: np.ndarray
+) -> None:
+    """Number, in reading order, the patches of one value that touch by an edge or a corner.
 
-    `places` are the sorted row * width + column of the labelled pixels. `patches` first holds a union-find forest.
+    They are runs along the rows, which start at row * width + column. `patches` first holds a union-find forest.
     """
     above = 0
-    for i in range(len(places)):
+    for i in range(len(starts)):
         patches[i] = i
-        column = places[i] % width
-        if i > 0 and column > 0 and places[i - 1] == places[i] - 1 and codes[i - 1] == codes[i]:
-            _unite(patches, i, i - 1)
-        while places[above] < places[i] - width - (column > 0):
+        row_start = starts[i] - starts[i] % width
+        reach_from = max(starts[i] - 1, row_start) - width
+        reach_to = min(starts[i] + lengths[i], row_start + width - 1) - width
+        while starts[above] + lengths[above] <= reach_from:
             above += 1
         other = above
-        while places[other] <= places[i] - width + (column < width - 1):
-            if codes[other] == codes[i]:
+        while starts[other] <= reach_to:
+            if values[other] == values[i]:
                 _unite(patches, i, other)
             other += 1
     count = 0
-    for i in range(len(places)):  # A parent always comes first, so it has its number by now.
+    for i in range(len(starts)):  # A parent always comes first, so it has its number by now.
         if patches[i] == i:
             patches[i] = count
             count += 1
@@ -81,7 +83,9 @@ def majority(padded: np.ndarray, classes: int, sums: np.ndarray, counts: np.ndar
             entering, leaving, column_sums = padded[row], padded[max(row - size, 0)], sums[k]
             for i in range(width):
                 column_sums[i] += np.int16(entering[i] == k) - np.int16(row >= size and leaving[i] == k)
-        for block in range((out.shape[1] + lanes - 1) // lanes * (row >= size - 1)):
+        if row < size - 1:
+            continue
+        for block in range((out.shape[1] + lanes - 1) // lanes):
             own = load(padded, (row - size // 2) * width + size // 2 + block * lanes)
             winner, most = own, fill(own, 0)
             for k in range(classes):

@@ -68,10 +68,10 @@ def outputs_of(matrix: Sparse, rows: np.ndarray, w: np.ndarray, out: np.ndarray)
 
 
 @kernel
-def combine(problem: Problem, shares: np.ndarray, w: np.ndarray) -> None:
-    """w += the sum of share * (x, 1)."""
-    for i in range(len(shares)):
-        _add(problem.matrix, problem.rows[i], shares[i], w)
+def combine(problem: Problem, coefficients: np.ndarray, w: np.ndarray) -> None:
+    """w += the sum of coefficient * (x, 1)."""
+    for i in range(len(coefficients)):
+        _add(problem.matrix, problem.rows[i], coefficients[i], w)
 
 
 @kernel
@@ -105,7 +105,7 @@ def _fetch(matrix: Sparse, row: int) -> None:
 
 @kernel
 def descend(
-    problem: Problem, order: np.ndarray, visits: int, tolerance: float, shares: np.ndarray, w: np.ndarray
+    problem: Problem, order: np.ndarray, visits: int, tolerance: float, coefficients: np.ndarray, w: np.ndarray
 ) -> None:
     """Dual coordinate descent for the squared hinge (Hsieh et al. 2008) on the rows in `order`.
 
@@ -121,12 +121,12 @@ def descend(
             _fetch(problem.matrix, problem.rows[order[min(at + 1, count - 1)]])
             i = order[at]
             sign, row = problem.signs[i], problem.rows[i]
-            weight = sign * shares[i]
+            weight = sign * coefficients[i]
             slope = sign * _dot(problem.matrix, row, w) - 1 + problem.ridges[i] * weight
             if weight > 0 or slope < 0:
                 worst, moved, moves = max(worst, abs(slope)), moved + abs(slope), moves + 1
                 change = max(weight - slope / (problem.norms[i] + problem.ridges[i]), 0.0) - weight
-                shares[i] += sign * change
+                coefficients[i] += sign * change
                 _add(problem.matrix, row, sign * change, w)
             elif slope > aside:
                 continue
@@ -139,7 +139,7 @@ def descend(
 
 @kernel
 def descend_together(
-    problem: Problem, order: np.ndarray, passes: int, tolerance: float, shares: np.ndarray, w: np.ndarray
+    problem: Problem, order: np.ndarray, passes: int, tolerance: float, coefficients: np.ndarray, w: np.ndarray
 ) -> None:
     """`descend` in float32 for MACHINES problems on the same sparse rows, one in each lane.
 
@@ -164,13 +164,13 @@ def descend_together(
                 last = end - np.uint64(1)
                 even = fma(load(w, matrix.columns[last] * MACHINES, MACHINES), matrix.values[last], even)
             sign = where(load(_MACHINE_NUMBERS, 0, MACHINES) == problem.signs[i], fill(even, 1), -1)
-            weight = sign * load(shares, i * MACHINES, MACHINES)
+            weight = sign * load(coefficients, i * MACHINES, MACHINES)
             slope = sign * (even + odd) - 1 + weight * problem.ridges[i]
             change = sign * (maximum(weight - slope / (problem.norms[i] + problem.ridges[i]), 0) - weight)
             miss = abs(change) * (problem.norms[i] + problem.ridges[i])
             unsettled |= bits(miss > tolerance)
             if bits(miss > tolerance / 4):
-                store(shares, i * MACHINES, load(shares, i * MACHINES, MACHINES) + change)
+                store(coefficients, i * MACHINES, load(coefficients, i * MACHINES, MACHINES) + change)
                 store(w, bias, load(w, bias, MACHINES) + change)
                 for entry in range(start, end):
                     place = matrix.columns[entry] * MACHINES
@@ -184,32 +184,32 @@ def conjugate_gradients(
     problem: Problem,
     steps: int,
     tolerance: float,
-    shares: np.ndarray,
+    coefficients: np.ndarray,
     residual: np.ndarray,
     work: np.ndarray,
     w: np.ndarray,
 ) -> float:
-    """Improve `shares` toward (Gram + ridges) shares = signs, given their residual. Returns its largest entry."""
+    """Move toward (Gram + ridges) coefficients = signs, given the residual. Returns its largest entry."""
     direction, image = work[0], work[1]
     previous = worst = np.inf
     for step in range(steps + 1):
         product = worst = 0.0
-        for i in range(len(shares)):
+        for i in range(len(coefficients)):
             product += residual[i] ** 2 / (problem.norms[i] + problem.ridges[i])
             worst = max(worst, abs(residual[i]))
         if worst <= tolerance or step == steps:
             break
         for j in range(len(w)):
             w[j] = 0.0
-        for i in range(len(shares)):
+        for i in range(len(coefficients)):
             direction[i] = residual[i] / (problem.norms[i] + problem.ridges[i]) + product / previous * direction[i]
             _add(problem.matrix, problem.rows[i], direction[i], w)
         curvature = 0.0
-        for i in range(len(shares)):
+        for i in range(len(coefficients)):
             image[i] = _dot(problem.matrix, problem.rows[i], w) + problem.ridges[i] * direction[i]
             curvature += direction[i] * image[i]
-        for i in range(len(shares)):
-            shares[i] += product / curvature * direction[i]
+        for i in range(len(coefficients)):
+            coefficients[i] += product / curvature * direction[i]
             residual[i] -= product / curvature * image[i]
         previous = product
     return worst

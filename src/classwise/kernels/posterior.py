@@ -75,40 +75,40 @@ def exp_single(x: Vector) -> Vector:
 
 
 @helper
-def emit(shares: np.ndarray, winner: Vector, start: int, rows: int, probabilities: np.ndarray) -> None:
-    """Normalise a block of class shares into rows of probabilities, the winner's strictly the highest."""
-    lanes, classes = shares.shape[1], probabilities.shape[1]
+def emit(odds: np.ndarray, winner: Vector, start: int, rows: int, probabilities: np.ndarray) -> None:
+    """Normalise a block of class odds into rows of probabilities, the winner's strictly the highest."""
+    lanes, classes = odds.shape[1], probabilities.shape[1]
     whole = fill(winner, 0)
     for k in range(classes):
-        whole += get(shares, k)
+        whole += get(odds, k)
     factor = 1 / whole
     rival = fill(winner, 0)
     for k in range(classes):
-        rival = maximum(where(winner == k, 0, get(shares, k) * factor), rival)
+        rival = maximum(where(winner == k, 0, get(odds, k) * factor), rival)
     for k in range(classes):
-        share = get(shares, k) * factor
-        put(shares, k, where((winner == k) & (share <= rival), rival * _JUST_OVER_ONE, share))
+        weight = get(odds, k) * factor
+        put(odds, k, where((winner == k) & (weight <= rival), rival * _JUST_OVER_ONE, weight))
     for lane in range(min(lanes, rows - start)):
         row = probabilities[start + lane]
         for k in range(classes):
-            row[k] = shares[k, lane]
+            row[k] = odds[k, lane]
 
 
 @kernel
 def softmax(
     scores: np.ndarray,
     offsets: np.ndarray,
-    firsts: np.ndarray,
+    starts: np.ndarray,
     limit: float,
-    shares: np.ndarray,
+    odds: np.ndarray,
     codes: np.ndarray,
     probabilities: np.ndarray,
 ) -> None:
-    """P(class k) is proportional to the sum of exp(-(score + offset) / 2) over scores firsts[k] to firsts[k + 1].
+    """P(class k) is proportional to the sum of exp(-(score + offset) / 2) over scores starts[k] to starts[k + 1].
 
     A row is REJECTED if all of the winner's scores pass `limit`. `probabilities` may be empty.
     """
-    lanes, classes = scores.shape[2], len(firsts) - 1
+    lanes, classes = scores.shape[2], len(starts) - 1
     wanted = len(probabilities) > 0
     for b in range(len(scores)):
         block = scores[b]
@@ -122,19 +122,19 @@ def softmax(
         if wanted or classes < len(offsets):
             top = fill(best, 0)
             for k in range(classes):
-                share, nearest = fill(best, 0), fill(best, np.inf)
-                for c in range(firsts[k], firsts[k + 1]):
+                weight, nearest = fill(best, 0), fill(best, np.inf)
+                for c in range(starts[k], starts[k + 1]):
                     score = get(block, c)
-                    share += exp((best - (score + offsets[c])) * 0.5)
+                    weight += exp((best - (score + offsets[c])) * 0.5)
                     nearest = minimum(score, nearest)
-                put(shares, k, share)
+                put(odds, k, weight)
                 if classes < len(offsets):
-                    winner = where(share > top, k, winner)
-                    distance = where(share > top, nearest, distance)
-                    top = maximum(share, top)
+                    winner = where(weight > top, k, winner)
+                    distance = where(weight > top, nearest, distance)
+                    top = maximum(weight, top)
             if wanted:
-                emit(shares, winner, b * lanes, len(codes), probabilities)
+                emit(odds, winner, b * lanes, len(codes), probabilities)
         first = get(block, 0)
         store_within(
-            codes, b * lanes, where(first == first, where(distance > limit, REJECTED, winner), MISSING), shares[0]
+            codes, b * lanes, where(first == first, where(distance > limit, REJECTED, winner), MISSING), odds[0]
         )

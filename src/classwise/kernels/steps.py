@@ -25,13 +25,13 @@ CLASS_LANES = 4
 
 
 class Steps(NamedTuple):
-    """Feature j has the rising thresholds[firsts[j]:firsts[j + 1]], the last of them a stop above every value.
+    """Feature j has the rising thresholds[starts[j]:starts[j + 1]], the last of them a stop above every value.
 
     A value's step is the position of the first of them that it does not exceed.
     """
 
     thresholds: np.ndarray
-    firsts: np.ndarray
+    starts: np.ndarray
 
     @staticmethod
     def of(features: np.ndarray, thresholds: np.ndarray, width: int) -> tuple["Steps", np.ndarray]:
@@ -53,7 +53,7 @@ class Steps(NamedTuple):
 @helper
 def step_of(steps: Steps, j: int, value: Vector) -> Vector:
     """A binary search in every lane at once."""
-    low, count = fill(convert(value, np.int64), steps.firsts[j]), steps.firsts[j + 1] - steps.firsts[j]
+    low, count = fill(convert(value, np.int64), steps.starts[j]), steps.starts[j + 1] - steps.starts[j]
     while count > 1:
         half = count >> 1
         low += where(take(steps.thresholds, low + (half - 1)) < value, fill(low, half), 0)
@@ -68,10 +68,10 @@ def sum_tables(
     """Set the blocks of `out` to the sum over features of table[step], skipping features that have only one step."""
     for b in range(len(out)):
         gaps, used = fill(get(out, 0), 0), 0
-        for j in range(len(steps.firsts) - 1):
+        for j in range(len(steps.starts) - 1):
             value = feature(batch, b * DOUBLE_LANES, j, gaps)
             gaps = fma(value, 0, gaps)
-            if steps.firsts[j + 1] - steps.firsts[j] > 1:
+            if steps.starts[j + 1] - steps.starts[j] > 1:
                 put(found, used, step_of(steps, j, value) * table.shape[1])
                 used += 1
         for lane in range(DOUBLE_LANES):

@@ -43,16 +43,16 @@ def best_splits(
         top, start = fill(whole_gradient, -1), first
         while start < stop:
             end = start + 1
-            while end < stop and binned.firsts[end + 1] - binned.firsts[start] <= HISTOGRAM_BINS:
+            while end < stop and binned.offsets[end + 1] - binned.offsets[start] <= HISTOGRAM_BINS:
                 end += 1
-            for at in range(binned.firsts[end] - binned.firsts[start]):
+            for at in range(binned.offsets[end] - binned.offsets[start]):
                 store(histogram, at * _PAIR, fill(load(own, 0, _PAIR), 0))
             for j in range(start, end):
                 cursors[j - start] = binned.starts[j]
             for block in range((len(own) + _BLOCK_ROWS - 1) // _BLOCK_ROWS):
                 for j in range(start, end):
                     bins, at, last = (
-                        histogram[binned.firsts[j] - binned.firsts[start] :],
+                        histogram[binned.offsets[j] - binned.offsets[start] :],
                         cursors[j - start],
                         binned.starts[j + 1],
                     )
@@ -63,8 +63,8 @@ def best_splits(
                     cursors[j - start] = at
             for j in range(start, end):
                 bins, count = (
-                    histogram[binned.firsts[j] - binned.firsts[start] :],
-                    binned.firsts[j + 1] - binned.firsts[j],
+                    histogram[binned.offsets[j] - binned.offsets[start] :],
+                    binned.offsets[j + 1] - binned.offsets[j],
                 )
                 rest = load(sums[group], 0, _PAIR)
                 for at in range(count):

@@ -36,7 +36,7 @@ def dense_sums(matrix: Strided, rows: np.ndarray, weights: np.ndarray, out: np.n
 @kernel
 def sparse_sums(matrix: Sparse, rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> float:
     """As `dense_sums`, in two passes."""
-    mean, squares, peaks, whole = out[0], out[1], out[2], 0.0
+    mean, squares, peaks, whole = out[0], out[1], out[2], 0.0  # A full column's weights add up just as `whole` does.
     for row in rows:
         weight = _weight(weights, row)
         whole += weight

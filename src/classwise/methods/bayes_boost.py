@@ -46,7 +46,9 @@ class BoostedBayes(Method):
             / 4
             * (abs(centre) < deviation),
         )
-        scaling = Scaling(centre * (not is_sparse(samples.X)), np.where(deviation > 0, spread, np.inf))
+        scaling = Scaling(centre, np.where(deviation > 0, spread, np.inf))
+        if is_sparse(samples.X):
+            scaling = scaling.for_sparse_rows()
         places, weights = samples.known_labels.places_by_appearance(), row_weights(samples, self.class_weight)
         with Team() as team:
             booster = _Booster(samples.X, scaling, places[samples.codes], weights / weights.mean(), team)
@@ -81,25 +83,25 @@ class _Chunk:
         else:
             self.powers = np.pad(np.column_stack([Z**2, Z, np.ones(self.count)]), ((0, padding), (0, 0)))
         self.codes = np.pad(codes.astype(np.float64), (0, padding))
-        self.scores, self.shares = np.zeros((2, classes, len(self.codes)))
+        self.scores, self.probabilities = np.zeros((2, classes, len(self.codes)))
         self.directions = np.zeros((2, *self.scores.shape))
         self.weights, self.held, self.of_truth = np.zeros((3, len(self.codes)))
 
     def weighted_sums(self) -> np.ndarray:
         """The sums of powers over each class's own rows, then over the other rows."""
-        is_own = self.codes == np.arange(len(self.shares))[:, None]
+        is_own = self.codes == np.arange(len(self.probabilities))[:, None]
         return (
-            np.concatenate([is_own * ((1 - self.of_truth) * self.weights), ~is_own * self.shares * self.weights])
+            np.concatenate([is_own * ((1 - self.of_truth) * self.weights), ~is_own * self.probabilities * self.weights])
             @ self.powers
         )
 
     def shape(self, learners: np.ndarray) -> np.ndarray:
         self.directions[0], out = learners @ self.powers.T, np.empty((3, 2))
-        shape_along(self.shares, self.directions, self.codes, self.weights, out)
+        shape_along(self.probabilities, self.directions, self.codes, self.weights, out)
         return out
 
     def losses(self, lengths: np.ndarray) -> np.ndarray:
-        step_along(self.scores, self.directions, lengths, self.codes, self.shares, self.of_truth)
+        step_along(self.scores, self.directions, lengths, self.codes, self.probabilities, self.of_truth)
         return np.array([self.weights, self.held]) @ -np.log(self.of_truth)
 
     def accept(self, lengths: np.ndarray) -> None:

@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from classwise.methods.options import number, option
+from classwise.core.options import number, option
 from classwise.samples import Samples
 from classwise.samples.splits import tuning_splits
 

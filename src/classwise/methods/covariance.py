@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classwise.core.errors import listing
+from classwise.core.errors import DataError, listing
 from classwise.core.threads import run_all
 from classwise.methods.method import Summary
 from classwise.methods.moments import Moments, diagonals
@@ -28,10 +28,19 @@ class Shrinkage(NamedTuple):
     amount: float
 
 
-def class_covariances(summary: Summary, penalties: np.ndarray, shared: bool) -> tuple[np.ndarray, tuple[str, ...]]:
+def class_covariances(
+    summary: Summary, penalties: np.ndarray, shared: bool, amount: float | str
+) -> tuple[np.ndarray, tuple[str, ...]]:
     """One covariance a class, or a single `shared` one, and a note if they had to be shrunk."""
+    if amount not in ("auto", 0):
+        return shrunk(summary.moments, Shrinkage("pooled", float(amount)), shared), ()
     plain = _textbook(summary.moments, shared)
-    faults = _faults(summary, plain, shared)
+    features = summary.moments.means.shape[1] if summary.moments.is_full else 1
+    if amount == 0:
+        if faults := _faults(summary, plain, shared, features + 1):
+            raise DataError(f"{'; '.join(faults)}; the textbook covariance is singular, so use --shrinkage auto")
+        return plain, ()
+    faults = _faults(summary, plain, shared, SAMPLES_A_FEATURE * features)
     if not faults:
         return plain, ()
     choice = choose_shrinkage(summary.reserve(), summary.moments.is_full, penalties, shared)
@@ -80,11 +89,9 @@ def _textbook(moments: Moments, shared: bool) -> np.ndarray:
     return moments.scatters / np.maximum(moments.counts - 1, 1).reshape(-1, *[1] * (moments.scatters.ndim - 1))
 
 
-def _faults(summary: Summary, covariances: np.ndarray, shared: bool) -> list[str]:
+def _faults(summary: Summary, covariances: np.ndarray, shared: bool, needed: int) -> list[str]:
     """Why each covariance cannot be used as it is, if it cannot."""
     moments = summary.moments
-    features = moments.means.shape[1]
-    needed = SAMPLES_A_FEATURE * (features if moments.is_full else 1)
     counts = [moments.counts.sum()] if shared else moments.counts
     singular: dict[tuple[int, str], list[object]] = {}
     thin = []
@@ -104,7 +111,7 @@ def _faults(summary: Summary, covariances: np.ndarray, shared: bool) -> list[str
     if thin:
         names, sizes = map(list, zip(*thin, strict=True))
         have = f"has only {sizes[0]:,}" if len(names) == 1 else f"have at most {max(sizes):,}"
-        faults.append(f"{owner(names)} {have} samples, where {needed:,} are ample")
+        faults.append(f"{owner(names)} {have} samples, where {needed:,} are needed")
     return faults
 
 

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from classwise.core.options import number, option
 from classwise.core.threads import thread_count
 from classwise.kernels import trees
 from classwise.kernels.batch import Batch
@@ -13,7 +14,7 @@ from classwise.kernels.runtime.simd import aligned, blocks
 from classwise.kernels.steps import Steps
 from classwise.methods.method import Fit, Method
 from classwise.methods.model import Rule, has_shape, rows_for
-from classwise.methods.options import PerClass, class_weight_option, number, option, row_weights, seed_option
+from classwise.methods.options import PerClass, class_weight_option, row_weights, seed_option
 from classwise.methods.scaling import Scaling
 from classwise.samples import Samples, dense, is_sparse
 
@@ -177,7 +178,7 @@ def _masks(forest: Trees) -> trees.Masks | None:
 
     spans = np.empty((2, len(forest.lefts), forest.width), np.int32)  # The first and last step that reach each node.
     level = forest.roots
-    spans[0, level], spans[1, level] = steps.firsts[:-1], steps.firsts[1:] - 1
+    spans[0, level], spans[1, level] = steps.starts[:-1], steps.starts[1:] - 1
     while len(level := level[forest.lefts[level] > 0]):
         left, feature = forest.lefts[level], forest.features[level]
         spans[:, left] = spans[:, left + 1] = spans[:, level]
@@ -195,7 +196,7 @@ def _masks(forest: Trees) -> trees.Masks | None:
     owners[: sum(map(len, runs)) // 64] = np.repeat(np.unique(owner), [len(run) // 64 for run in runs])
     bits = aligned((len(steps.thresholds), len(nodes) // 64), np.uint64)
     for j in range(forest.width):
-        step = np.arange(steps.firsts[j], steps.firsts[j + 1], dtype=np.int32)[:, None]
+        step = np.arange(steps.starts[j], steps.starts[j + 1], dtype=np.int32)[:, None]
         reached = (spans[0, nodes, j] <= step) & (step <= spans[1, nodes, j]) & (nodes >= 0)
         bits[step[:, 0]] = np.packbits(reached, axis=1, bitorder="little").view(np.uint64)
     return trees.Masks(steps, bits, owners, nodes.astype(np.uint32))

@@ -7,7 +7,14 @@ import numpy as np
 
 from classwise.methods.covariance import class_covariances, pooled_variances
 from classwise.methods.method import Fit, MomentMethod, Summary
-from classwise.methods.options import PerClass, prior_penalties, priors_option, reject_option, rejection_limit
+from classwise.methods.options import (
+    PerClass,
+    prior_penalties,
+    priors_option,
+    reject_option,
+    rejection_limit,
+    shrinkage_option,
+)
 from classwise.methods.score_rule import ScoreRule
 
 
@@ -27,11 +34,20 @@ class _Family(MomentMethod):
         )
 
     def _covariances(self, summary: Summary, penalties: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
-        return class_covariances(summary, penalties, shared=False)
+        raise NotImplementedError
 
 
 @dataclass(eq=False, repr=False)
-class Gaussian(_Family):
+class _Shrinking(_Family):
+    shares_covariance: ClassVar[bool] = False
+    shrinkage: float | str = shrinkage_option()
+
+    def _covariances(self, summary: Summary, penalties: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+        return class_covariances(summary, penalties, self.shares_covariance, self.shrinkage)
+
+
+@dataclass(eq=False, repr=False)
+class Gaussian(_Shrinking):
     """Maximum likelihood: the class that minimises ln det A + (x - m)' inv(A) (x - m) - 2 ln P."""
 
     name: ClassVar[str] = "gaussian"
@@ -39,21 +55,19 @@ class Gaussian(_Family):
 
 
 @dataclass(eq=False, repr=False)
-class NaiveBayes(_Family):
+class NaiveBayes(_Shrinking):
     """Maximum likelihood with features that are independent within each class."""
 
     name: ClassVar[str] = "naive-bayes"
 
 
 @dataclass(eq=False, repr=False)
-class Mahalanobis(_Family):
+class Mahalanobis(_Shrinking):
     """The nearest class mean under one covariance pooled over the classes."""
 
     name: ClassVar[str] = "mahalanobis"
     needs_covariances: ClassVar[bool] = True
-
-    def _covariances(self, summary: Summary, penalties: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
-        return class_covariances(summary, penalties, shared=True)
+    shares_covariance: ClassVar[bool] = True
 
 
 @dataclass(eq=False, repr=False)

@@ -1,18 +1,19 @@
 """What a classification method is. Each is a dataclass whose fields are its options."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from classwise.core import limits
-from classwise.core.errors import DataError, OptionError
+from classwise.core.options import Option, options_of
 from classwise.core.threads import serial_blas
 from classwise.methods.model import Model, Rule
 from classwise.methods.moments import Moments
-from classwise.samples import Samples, is_sparse
+from classwise.methods.screening import Trace, screened
+from classwise.recipe import Recipe
+from classwise.samples import Samples
 from classwise.samples.splits import capped
 
 RESERVE_ROWS = 2000  # For each class.
@@ -27,6 +28,7 @@ class Fit(NamedTuple):
 @dataclass(eq=False, repr=False)
 class Method:
     name: ClassVar[str]
+    resists_strays: ClassVar[bool] = False  # Whether a vast value can harm only the rows around it.
 
     def learn(self, samples: Samples) -> Fit:
         """Fit a rule. Every class has rows, and the options are parsed."""
@@ -34,59 +36,25 @@ class Method:
 
     def options(self) -> dict[str, Any]:
         """The options, checked and in the form that a model file keeps."""
-        parsed = {}
-        for item in fields(self):
-            if "parse" in item.metadata:
-                value = getattr(self, item.name)
-                try:
-                    parsed[item.name] = item.metadata["parse"](value)
-                except ValueError as expected:
-                    raise OptionError(f"{item.name.replace('_', '-')} must be {expected}, not {value!r}") from None
-        return parsed
+        return {item.name: item.parsed(getattr(self, item.name)) for item in _options(type(self))}
 
     def parsed(self) -> Self:
         return replace(self, **self.options())
 
     def train(self, samples: Samples) -> Model:
-        samples = trainable(samples)
+        samples, trace = screened(samples, self.resists_strays)
         with serial_blas():
-            return self.model(self.parsed().learn(samples), samples, samples.known_labels.counts())
+            return self.model(self.parsed().learn(samples), samples, samples.known_labels.counts(), trace)
 
-    def model(self, fit: Fit, like: Samples, counts: np.ndarray) -> Model:
-        known: dict[str, Any] = {key: getattr(like, key) for key in ("feature_names", "label_name", "index_base")}
-        return Model(
-            self.name,
-            self.options(),
-            like.classes,
-            counts,
-            fit.rule,
-            like.width,
-            chosen=fit.chosen or {},
-            notes=fit.notes,
-            **known,
+    def model(self, fit: Fit, like: Samples, counts: np.ndarray, trace: Trace | None = None) -> Model:
+        """`like` gives the classes and the features' names. A model that is only scored needs no `trace`."""
+        model = Model(
+            self.name, self.options(), like.classes, counts, fit.rule, Recipe.of(like), fit.chosen or {}, fit.notes
         )
+        return replace(model, profile=trace.profile, trained_rows=trace.sketch.footprint()) if trace else model
 
 
-def trainable(samples: Samples) -> Samples:
-    """Without rows of weight 0, and without classes that have no rows."""
-    if not len(samples) or not samples.width:
-        raise DataError(f"there is nothing to train on: {len(samples)} samples of {samples.width} features")
-    thinned = samples.X[:: len(samples) // 100 + 1]
-    peak = float(abs((thinned.data if is_sparse(thinned) else thinned).astype(np.float64)).max(initial=0))
-    if peak and not 1 / limits.MAGNITUDE < peak < limits.MAGNITUDE:
-        raise DataError(
-            f"the features reach {peak:.3g}, but must be finite and reach from {1 / limits.MAGNITUDE:g} to "
-            f"{limits.MAGNITUDE:g}; rescale them"
-        )
-    if samples.codes.min() < 0:
-        raise DataError("some rows have no label; leave them out")
-    if samples.weights is not None:
-        weights = samples.weights.astype(np.float64)
-        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-            raise DataError("sample weights must be finite, not negative, and not all zero")
-        samples = replace(samples, weights=weights)
-        samples = samples if weights.all() else samples.take(np.flatnonzero(weights))
-    return replace(samples, labels=samples.known_labels.compacted())
+_options: Callable[[type], list[Option]] = cache(options_of)
 
 
 class Summary(NamedTuple):

@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from classwise.core.errors import OptionError
+from classwise.core.options import number, option
 from classwise.core.threads import run_all, stop_if_abandoned
 from classwise.kernels.batch import Batch
 from classwise.methods.covariance import Shrinkage, choose_shrinkage, class_covariances, shrunk
@@ -15,12 +16,11 @@ from classwise.methods.options import (
     PerClass,
     class_weight_option,
     class_weights,
-    number,
-    option,
     prior_penalties,
     priors_option,
     reject_option,
     rejection_limit,
+    shrinkage_option,
 )
 from classwise.methods.score_rule import ScoreRule
 from classwise.methods.tuning import brier_losses
@@ -34,7 +34,7 @@ _EM_STEPS = 25
 
 
 class _Components(NamedTuple):
-    shares: np.ndarray
+    weights: np.ndarray
     means: np.ndarray
     covariances: np.ndarray
 
@@ -53,6 +53,7 @@ class Mixture(Method):
     priors: PerClass = priors_option()
     reject: float | None = reject_option()
     class_weight: PerClass = class_weight_option()
+    shrinkage: float | str = shrinkage_option()
 
     def learn(self, samples: Samples) -> Fit:
         moments = Moments.of(samples, full=True)
@@ -70,16 +71,22 @@ class Mixture(Method):
         reserve, samples = capped(samples, RESERVE_ROWS), capped(samples, _FITTED_ROWS)
         if counts.max() == 1:
             covariances, notes = class_covariances(
-                Summary(moments, samples.classes, lambda: reserve), penalties, shared=False
+                Summary(moments, samples.classes, lambda: reserve), penalties, False, self.shrinkage
             )
             mixtures = _single(moments, covariances)
         else:
-            shrinkage, notes = choose_shrinkage(reserve, True, penalties, shared=False), ()
+            shrinkage, notes = self._shrinkage(Summary(moments, samples.classes, lambda: reserve), penalties), ()
             if self.components == "auto":
                 counts = np.minimum(counts, _best_count(samples, counts, shrinkage, penalties))
             mixtures = _Growth(samples, shrinkage).to(counts)
         rule = replace(_rule(mixtures, penalties), limit=rejection_limit(self.reject, samples.width))
         return Fit(rule, notes, {"components": counts.tolist()} if self.components == "auto" else None)
+
+    def _shrinkage(self, summary: Summary, penalties: np.ndarray) -> Shrinkage:
+        if self.shrinkage == "auto":
+            return choose_shrinkage(summary.reserve(), True, penalties, shared=False)
+        class_covariances(summary, penalties, False, self.shrinkage)  # Refuses a singular class.
+        return Shrinkage("pooled", float(self.shrinkage))
 
 
 def _single(moments: Moments, covariances: np.ndarray) -> list[_Components]:
@@ -89,10 +96,10 @@ def _single(moments: Moments, covariances: np.ndarray) -> list[_Components]:
 
 
 def _rule(mixtures: list[_Components], penalties: np.ndarray) -> ScoreRule:
-    shares, means, covariances = map(np.concatenate, zip(*mixtures, strict=True))
-    sizes = [len(mixture.shares) for mixture in mixtures]
-    rule = ScoreRule.gaussian(means, covariances, np.repeat(penalties, sizes) - 2 * np.log(shares))
-    return replace(rule, firsts=np.cumsum([0, *sizes]))
+    weights, means, covariances = map(np.concatenate, zip(*mixtures, strict=True))
+    sizes = [len(mixture.weights) for mixture in mixtures]
+    rule = ScoreRule.gaussian(means, covariances, np.repeat(penalties, sizes) - 2 * np.log(weights))
+    return replace(rule, starts=np.cumsum([0, *sizes]))
 
 
 def _best_count(samples: Samples, room: np.ndarray, shrinkage: Shrinkage, penalties: np.ndarray) -> int:
@@ -122,7 +129,7 @@ class _Growth:
 
     def to(self, counts: np.ndarray) -> list[_Components]:
         def grow(k: int) -> None:
-            while len(self.mixtures[k].shares) < counts[k]:
+            while len(self.mixtures[k].weights) < counts[k]:
                 self.mixtures[k] = self._fitted(k, _split(self.mixtures[k], counts[k]))
 
         run_all(grow, range(len(counts)), 10 * self.X.size * self.X.shape[1] / len(counts))
@@ -131,16 +138,16 @@ class _Growth:
     def _fitted(self, k: int, mixture: _Components) -> _Components:
         """Each covariance is shrunk as the class's was, and counts that as a few more rows, so none can collapse."""
         X = dense(self.X[self.members[k]]).astype(np.float64)
-        codes, before = np.empty(len(X), np.int32), np.zeros((len(X), len(mixture.shares)))
+        codes, before = np.empty(len(X), np.int32), np.zeros((len(X), len(mixture.weights)))
         for _ in range(_EM_STEPS):
             stop_if_abandoned()
             parts = np.empty_like(before)
-            ScoreRule.gaussian(mixture.means, mixture.covariances, -2 * np.log(mixture.shares)).decide(
+            ScoreRule.gaussian(mixture.means, mixture.covariances, -2 * np.log(mixture.weights)).decide(
                 Batch.of(X), codes, parts
             )
             if abs(parts - before).sum() < 0.02 * len(X):
                 break
-            moments, before = Moments.of_shares(X, parts), parts
+            moments, before = Moments.of_responsibilities(X, parts), parts
             counts = moments.counts[:, None, None] + 1e-9
             borrowed = X.shape[1] / 2 + 1 + 0.02 * counts
             own = (1 - self.amount) * moments.scatters + self.amount * counts * self.target
@@ -153,19 +160,19 @@ class _Growth:
 
 def _split(mixture: _Components, count: int) -> _Components:
     """Halve the largest components along their main axes, to reach at most `count`."""
-    shares, means, covariances = (part.copy() for part in mixture)
-    chosen = np.argsort(-shares, kind="stable")[: count - len(shares)]
+    weights, means, covariances = (part.copy() for part in mixture)
+    chosen = np.argsort(-weights, kind="stable")[: count - len(weights)]
     variances, axes = np.linalg.eigh(covariances[chosen])
     steps = axes[:, :, -1] * np.sqrt(variances[:, -1:] * 2 / np.pi)
-    shares[chosen] /= 2
+    weights[chosen] /= 2
     means[chosen] -= steps
     covariances[chosen] -= steps[:, :, None] * steps[:, None, :]
     return _Components(
         *map(
             np.concatenate,
             zip(
-                (shares, means, covariances),
-                (shares[chosen], means[chosen] + 2 * steps, covariances[chosen]),
+                (weights, means, covariances),
+                (weights[chosen], means[chosen] + 2 * steps, covariances[chosen]),
                 strict=True,
             ),
         )

@@ -1,7 +1,8 @@
 """A trained classifier: the one value that tables, rasters, validation, files and clusters all use."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -12,7 +13,9 @@ from classwise.kernels.batch import MISSING, Batch
 from classwise.kernels.maps import look_up
 from classwise.kernels.posterior import NO_PROBABILITIES
 from classwise.kernels.sparse import Sparse
-from classwise.samples import Matrix, is_sparse
+from classwise.recipe import Recipe
+from classwise.samples import Matrix, checked_matrix, is_sparse
+from classwise.samples.footprint import Footprint
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +51,10 @@ class Rule:
         """How many rows to decide at once: enough to hide the cost of a call, few enough to share out and to cache."""
         raise NotImplementedError
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Only the fields. Whatever is worked out from them may be laid out for this processor's vectors."""
+        return {item.name: getattr(self, item.name) for item in fields(self)}
+
     @property
     def rejects(self) -> bool:
         return False
@@ -69,35 +76,49 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A rule with its classes, and the recipe by which data becomes its features."""
+
     method: str
     options: dict[str, Any]
     classes: np.ndarray
     counts: np.ndarray  # Training rows in each class.
     rule: Rule
-    n_features: int
-    feature_names: tuple[str, ...] | None = None
-    label_name: str | None = None
-    index_base: int = 1
+    recipe: Recipe
     chosen: dict[str, Any] = field(default_factory=dict)  # The settings that the fit chose from the data.
     notes: tuple[str, ...] = ()  # What the user should know about the fit.
-    profile: np.ndarray = field(
-        default_factory=lambda: np.empty((4, 0))
-    )  # Training minimum, maximum, mean and deviation.
+    # Each feature's minimum, maximum, mean and standard deviation in training.
+    profile: np.ndarray = field(default_factory=lambda: np.empty((4, 0)))
+    trained_rows: Footprint = Footprint()
+    trained_areas: Footprint = Footprint()
 
     @property
-    def features(self) -> tuple[str, ...] | int:
-        """The features' names or, without any, their number."""
-        return self.feature_names or self.n_features
+    def n_features(self) -> int:
+        return self.recipe.n_features
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        return self.recipe.feature_names
+
+    def with_majority(self, size: int | None) -> "Model":
+        """None keeps the recipe's own filter, and 1 removes it."""
+        if size is None:
+            return self
+        context = [step for step in self.recipe.context if step[0] != "majority"]
+        if size > 1:
+            context.append(("majority", size))
+        return replace(self, recipe=replace(self.recipe, context=tuple(context)))
 
     def classify(self, X: Matrix, probabilities: bool = False, coding: np.ndarray | None = None) -> Prediction:
-        """Class codes, and probabilities if asked for. `coding` is that of a Batch."""
+        """The class codes of rows of features, and their probabilities if asked for. `coding` is that of a Batch."""
+        X = self._checked(X)
         codes = np.empty(X.shape[0], np.int32)
-        shares = np.empty((len(codes), len(self.classes))) if probabilities else NO_PROBABILITIES
-        self.each_chunk(X, coding, lambda span, rows: self.rule.decide(rows, codes[span], shares[span]))
-        return Prediction(codes, shares)
+        table = np.empty((len(codes), len(self.classes))) if probabilities else NO_PROBABILITIES
+        self._each_chunk(X, coding, lambda span, rows: self.rule.decide(rows, codes[span], table[span]))
+        return Prediction(codes, table)
 
     def predict(self, X: Matrix) -> np.ndarray:
         """Each row's label, or `rejected_label`. Rows with a missing value are an error; `classify` allows them."""
+        X = self._checked(X)
         labels = np.empty(X.shape[0], self.classes.dtype)
 
         def label(span: slice, rows: Any) -> np.ndarray:
@@ -110,11 +131,18 @@ class Model:
             require_complete(codes, span.start)
             return span.start + np.flatnonzero(codes < 0)
 
-        rejected = np.concatenate([np.empty(0, np.intp), *self.each_chunk(X, None, label)])
+        rejected = np.concatenate([np.empty(0, np.intp), *self._each_chunk(X, None, label)])
         if len(rejected):
-            labels = labels.astype(np.result_type(labels, np.asarray(self.rejected_label)))
+            labels = labels.astype(self.label_dtype)
             labels[rejected] = self.rejected_label
         return labels
+
+    @property
+    def label_dtype(self) -> np.dtype:
+        """One that holds every label that `predict` may give."""
+        return (
+            np.result_type(self.classes, np.asarray(self.rejected_label)) if self.rule.rejects else self.classes.dtype
+        )
 
     @property
     def rejected_label(self) -> Any:
@@ -124,10 +152,23 @@ class Model:
             return min(int(min(names)), 0) - 1
         return "(unclassified)" if "unclassified" in names else "unclassified"
 
-    def each_chunk(self, X: Matrix, coding: np.ndarray | None, task: Any) -> list[Any]:
+    def each_chunk(self, X: Matrix, task: Callable[[slice, Any], Any]) -> list[Any]:
         """Run task(span, rows) on the thread pool for each chunk of X, in the form that the rule takes."""
+        return self._each_chunk(self._checked(X), None, task)
+
+    def _checked(self, X: Matrix) -> Matrix:
+        X = checked_matrix(X)
         if X.ndim != 2 or X.shape[1] != self.n_features:
             raise DataError(f"the model takes rows of {self.n_features} features, but the data has shape {X.shape}")
+        return X
+
+    def _each_chunk(self, X: Matrix, coding: np.ndarray | None, task: Callable[[slice, Any], Any]) -> list[Any]:
+        if coding is not None:
+            coding = np.ascontiguousarray(coding, np.float64)
+            if coding.shape != (self.n_features, 3) or is_sparse(X):
+                raise DataError(
+                    f"coding needs dense rows, and a scale, offset and nodata for {self.n_features} features"
+                )
         sparse = Sparse.of(X) if is_sparse(X) else None
         self.rule.prepare(X.shape[0])
         size = self.rule.chunk_rows

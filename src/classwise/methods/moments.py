@@ -55,7 +55,7 @@ class Moments:
         return merged
 
     @staticmethod
-    def of_shares(X: np.ndarray, shares: np.ndarray) -> "Moments":
+    def of_responsibilities(X: np.ndarray, shares: np.ndarray) -> "Moments":
         """The full moments of sets that each have a share of every row."""
         moments, matrix, columns = (
             Moments.empty(shares.shape[1], X.shape[1], full=True),

@@ -1,57 +1,16 @@
-"""Method options, declared once for the command line, the estimators and the model file.
+"""The options that several methods share."""
 
-A parser takes a Python value or command-line text, and raises ValueError with what it expects.
-"""
-
-from collections.abc import Callable, Mapping
-from dataclasses import field
-from numbers import Real
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from classwise.core.errors import OptionError, listing
+from classwise.core.options import Parser, number, one_of, option
 from classwise.samples import Samples
 from classwise.samples.labels import Labels
 
-Parser = Callable[[Any], Any]
-PerClass = str | Mapping[Any, float] | list[float] | np.ndarray | None
-
-
-def option(default: Any, parse: Parser, metavar: str | None, help: str) -> Any:
-    """A dataclass field. Without a `metavar` it has no command-line flag."""
-    return field(default=default, metadata={"parse": parse, "metavar": metavar, "help": help})
-
-
-def one_of(*words: str) -> Parser:
-    def parse(value: Any) -> str:
-        if (word := str(value).lower()) not in words:
-            raise ValueError(f"one of {listing(words)}")
-        return word
-
-    return parse
-
-
-def number(low: float, high: float = np.inf, whole: bool = False, also: tuple[Any, ...] = ()) -> Parser:
-    """A whole number from `low` to `high`, or a real one strictly between them, or one of `also`."""
-
-    def parse(value: Any) -> Any:
-        if isinstance(value, str | None) and value in also:
-            return value
-        try:
-            real = float(value) if isinstance(value, str | Real) else np.nan
-        except ValueError:
-            real = np.nan
-        if whole and low <= real <= high and real.is_integer():
-            return int(value if str(value).isdigit() else real)
-        if not whole and low < real < high:
-            return real
-        expected = f"a whole number from {low:,}" if whole else f"a number above {low:g}"
-        if high < np.inf:
-            expected += f" to {high:,}" if whole else f" and below {high:g}"
-        raise ValueError(" or ".join([expected, *filter(None, also)]))
-
-    return parse
+PerClass = str | Mapping[Any, float] | Sequence[float] | np.ndarray | None
 
 
 def per_class(*words: str) -> Parser:
@@ -94,7 +53,7 @@ def class_values(given: Any, classes: np.ndarray, what: str, default: float = np
 
 def priors_option() -> Any:
     text = "How common each class is: equal, sample (as in the training data), or numbers as in forest=0.7,water=0.3."
-    return option("equal", per_class("equal", "sample"), "PRIORS", text)
+    return option("equal", per_class("equal", "sample"), "PRIORS", text, is_list=True)
 
 
 def prior_penalties(priors: Any, classes: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -110,6 +69,11 @@ def reject_option() -> Any:
     return option(None, number(0, 1, also=(None,)), "P", text)
 
 
+def shrinkage_option() -> Any:
+    text = "How far covariances move toward the pooled one, from 0 (the textbook) to 1; auto only where they need it."
+    return option("auto", number(0, 1, also=("auto", 0, 1)), "AMOUNT", text)
+
+
 def rejection_limit(share: float | None, features: int) -> float:
     """The squared Mahalanobis distance that `share` of a Gaussian class exceeds."""
     if share is None:
@@ -123,7 +87,7 @@ def class_weight_option() -> Any:
     text = (
         "Weigh classes by inverse frequency: balanced (mean weight 1), inverse (1 / share), or as in forest=2,water=1."
     )
-    return option(None, per_class("balanced", "inverse", "none"), "WEIGHTS", text)
+    return option(None, per_class("balanced", "inverse", "none"), "WEIGHTS", text, is_list=True)
 
 
 def class_weights(given: Any, classes: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -1,9 +1,9 @@
 """The classification methods. A new one is a module and a line in METHODS."""
 
-from dataclasses import fields
 from typing import Any
 
 from classwise.core.errors import OptionError, listing
+from classwise.core.options import flag, options_of
 from classwise.methods.bayes_boost import BoostedBayes
 from classwise.methods.forest import Forest
 from classwise.methods.gaussian import Euclidean, Gaussian, Mahalanobis, NaiveBayes
@@ -33,7 +33,7 @@ METHODS: dict[str, type[Method]] = {
 
 
 def option_names(name: str) -> list[str]:
-    return [item.name for item in fields(METHODS[name])]
+    return [item.name for item in options_of(METHODS[name])]
 
 
 def method_named(name: str, **options: Any) -> Method:
@@ -43,5 +43,5 @@ def method_named(name: str, **options: Any) -> Method:
     for key in options.keys() - option_names(name):
         users = [other for other in METHODS if key in option_names(other)]
         remedy = f"it belongs to {listing(users)}" if users else "no method has it"
-        raise OptionError(f"the option {key.replace('_', '-')} does not apply to {name}; {remedy}")
+        raise OptionError(f"{flag(key)} does not apply to {name}; {remedy}")
     return METHODS[name](**options).parsed()

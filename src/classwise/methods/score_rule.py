@@ -26,6 +26,7 @@ from classwise.methods.model import Rule, has_shape, rows_for
 
 # Twice float32's unit roundoff, which covers the second-order terms that the bounds below leave out.
 _ROUNDING = 2.0**-23
+_GREATEST_TERM = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class ScoreRule(Rule, kind="scores"):
     means: np.ndarray  # (scores, features) for quadratic forms. Linear forms have one row, taken from the features.
     weights: np.ndarray
     offsets: np.ndarray
-    firsts: np.ndarray  # Class k has the scores firsts[k] to firsts[k + 1].
+    starts: np.ndarray  # Class k has the scores starts[k] to starts[k + 1].
     spread: np.ndarray  # Each feature's typical deviation, which brings any units into float32's range.
     limit: float = np.inf  # A row is rejected if its squared distance from its class passes this.
 
@@ -75,7 +76,7 @@ class ScoreRule(Rule, kind="scores"):
         return ScoreRule(FULL, means, pack_triangles(triangles), offsets, np.arange(len(means) + 1), spread)
 
     def decide(self, rows: Batch | Sparse, codes: np.ndarray, probabilities: np.ndarray) -> None:
-        if isinstance(rows, Sparse) or len(probabilities) or len(codes) < 64 or len(self.offsets) >= len(self.firsts):
+        if isinstance(rows, Sparse) or len(probabilities) or len(codes) < 64 or len(self.offsets) >= len(self.starts):
             return self._settle(rows, codes, probabilities)
         features = len(self.spread)
         scratch = [blocks(count, np.float32) for count in (features, features * (self.form == FULL), len(self.offsets))]
@@ -104,8 +105,8 @@ class ScoreRule(Rule, kind="scores"):
         return out
 
     def _settle(self, rows: Batch | Sparse, codes: np.ndarray, probabilities: np.ndarray) -> None:
-        shares = blocks(len(self.firsts))
-        softmax(self.scores(rows), self.offsets, self.firsts, self.limit, shares, codes, probabilities)
+        odds = blocks(len(self.starts))
+        softmax(self.scores(rows), self.offsets, self.starts, self.limit, odds, codes, probabilities)
 
     def _sparse_scores(self, rows: Sparse) -> np.ndarray:
         on_squares, on_values, constant = self._expansion
@@ -159,9 +160,13 @@ class ScoreRule(Rule, kind="scores"):
             single = [array.astype(np.float32) for array in (means, weights, offsets)]
         return centre, 1 / spread, Scorer(form, *single), slack._replace(constant=slack.constant + 1e-30)
 
-    @property
+    @cached_property
     def takes_sparse(self) -> bool:
-        return self.form != FULL
+        """Sparse rows are scored without centring, so large terms would cancel where a feature lies far from 0."""
+        if self.form == FULL:
+            return False
+        terms = abs(self.weights * self.means)
+        return bool((terms**2 if self.form == DIAGONAL else terms).max() < _GREATEST_TERM)
 
     @property
     def operations(self) -> int:
@@ -186,9 +191,9 @@ class ScoreRule(Rule, kind="scores"):
             and has_shape(self.weights, np.float64, count, width)
             and has_shape(self.offsets, np.float64, count)
             and has_shape(self.spread, np.float64, features)
-            and has_shape(self.firsts, np.int64, classes + 1)
-            and (self.firsts[0], self.firsts[-1]) == (0, count)
-            and bool((self.firsts[1:] > self.firsts[:-1]).all())
+            and has_shape(self.starts, np.int64, classes + 1)
+            and (self.starts[0], self.starts[-1]) == (0, count)
+            and bool((self.starts[1:] > self.starts[:-1]).all())
         )
 
 

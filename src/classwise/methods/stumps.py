@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from classwise.core.options import number, option
 from classwise.core.threads import Team, run_all, slices, thread_count
 from classwise.kernels import stumps
 from classwise.kernels.batch import Batch
@@ -19,7 +20,7 @@ from classwise.kernels.stumps import GROUP
 from classwise.methods.boosting import boost, rounds_option
 from classwise.methods.method import Fit, Method
 from classwise.methods.model import Rule, has_shape, rows_for
-from classwise.methods.options import PerClass, class_weight_option, number, option, row_weights, seed_option
+from classwise.methods.options import PerClass, class_weight_option, row_weights, seed_option
 from classwise.samples import Matrix, Samples, is_sparse
 
 _LARGEST_STEP = 2.0  # Of a leaf. Newton's step for a rare class can be thousands, and would wreck the others.
@@ -51,33 +52,33 @@ class StepTables(Rule, kind="step-tables"):
     """Scores are offsets + the sum over features of table[step], and P is proportional to exp(-score / 2)."""
 
     thresholds: np.ndarray
-    firsts: np.ndarray
+    starts: np.ndarray
     table: np.ndarray  # (steps, classes), padded to a multiple of CLASS_LANES
     offsets: np.ndarray
 
     def decide(self, rows: Batch | Sparse, codes: np.ndarray, probabilities: np.ndarray) -> None:
         if isinstance(rows, Sparse):
             places, narrow = self._narrowed
-            narrow.decide(Batch.of(rows.selected(places, len(narrow.firsts) - 1)), codes, probabilities)
+            narrow.decide(Batch.of(rows.selected(places, len(narrow.starts) - 1)), codes, probabilities)
             return
         classes = len(self.offsets)
         scores = score_blocks(len(codes), classes)
         scratch = (
-            blocks(len(self.thresholds) - len(self.firsts) + 1, np.int64),
+            blocks(len(self.thresholds) - len(self.starts) + 1, np.int64),
             np.empty((DOUBLE_LANES, self.table.shape[1])),
         )
-        sum_tables(rows, Steps(self.thresholds, self.firsts), self.table, *scratch, scores)
+        sum_tables(rows, Steps(self.thresholds, self.starts), self.table, *scratch, scores)
         softmax(scores, self.offsets, np.arange(classes + 1), np.inf, blocks(classes), codes, probabilities)
 
     @cached_property
     def _narrowed(self) -> tuple[np.ndarray, "StepTables"]:
         """The same rule on only the features that it splits and a last, idle one; and each feature's place there."""
-        sizes = np.diff(self.firsts)
+        sizes = np.diff(self.starts)
         used = sizes > 1
         steps = np.append(np.flatnonzero(np.repeat(used, sizes)), len(self.thresholds) - 1)
-        firsts = np.cumsum([0, *sizes[used], 1])
+        starts = np.cumsum([0, *sizes[used], 1])
         places = np.where(used, used.cumsum() - 1, used.sum())
-        return places, StepTables(self.thresholds[steps], firsts, self.table[steps], self.offsets)
+        return places, StepTables(self.thresholds[steps], starts, self.table[steps], self.offsets)
 
     @property
     def takes_sparse(self) -> bool:
@@ -85,16 +86,16 @@ class StepTables(Rule, kind="step-tables"):
 
     @property
     def chunk_rows(self) -> int:
-        used = len(self._narrowed[1].firsts)
-        return rows_for(used * (100 + 4 * len(self.offsets)) + len(self.firsts), 8 * (used + len(self.offsets)))
+        used = len(self._narrowed[1].starts)
+        return rows_for(used * (100 + 4 * len(self.offsets)) + len(self.starts), 8 * (used + len(self.offsets)))
 
     def is_sound(self, features: int, classes: int) -> bool:
         return (
-            has_shape(self.firsts, np.int64, features + 1)
-            and self.firsts[0] == 0
-            and bool((self.firsts[1:] > self.firsts[:-1]).all())
-            and has_shape(self.thresholds, np.float64, self.firsts[-1])
-            and has_shape(self.table, np.float64, self.firsts[-1], classes + -classes % CLASS_LANES)
+            has_shape(self.starts, np.int64, features + 1)
+            and self.starts[0] == 0
+            and bool((self.starts[1:] > self.starts[:-1]).all())
+            and has_shape(self.thresholds, np.float64, self.starts[-1])
+            and has_shape(self.table, np.float64, self.starts[-1], classes + -classes % CLASS_LANES)
             and has_shape(self.offsets, np.float64, classes)
         )
 
@@ -105,12 +106,12 @@ def _tabulated(rounds: np.ndarray, start: np.ndarray, binned: Binned, edges: np.
     features, bins, left, right = rounds.reshape(-1, 4).T
     features, owners, splits = features.astype(int), np.arange(len(left)) % classes, left != right
     steps, ends = Steps.of(
-        features[splits], edges[binned.firsts[features] + bins.astype(int)][splits], len(binned.commonest)
+        features[splits], edges[binned.offsets[features] + bins.astype(int)][splits], len(binned.commonest)
     )
     table = np.zeros((len(steps.thresholds), classes + -classes % CLASS_LANES))
     np.add.at(table, (ends + 1, owners[splits]), -2 * (right - left)[splits])
     for j in np.unique(features):
-        span = table[steps.firsts[j] : steps.firsts[j + 1]]
+        span = table[steps.starts[j] : steps.starts[j + 1]]
         span.cumsum(axis=0, out=span)
     return StepTables(*steps, table, -2 * (start + np.bincount(owners, left, classes)))
 
@@ -134,13 +135,13 @@ def _binned(X: Matrix) -> tuple[Binned, np.ndarray]:
         out, edges = Binned(*entries, np.empty(width, np.int64), np.zeros(width + 1, np.int64)), np.empty(size + width)
         bin_features(features, ordered, count, np.empty((2, count + 1)), out, edges)
         kept = slice(out.starts[-1])
-        sizes = np.diff(out.starts), np.diff(out.firsts)
-        return out.rows[kept], out.bins[kept], out.commonest, edges[: out.firsts[-1]].copy(), *sizes
+        sizes = np.diff(out.starts), np.diff(out.offsets)
+        return out.rows[kept], out.bins[kept], out.commonest, edges[: out.offsets[-1]].copy(), *sizes
 
     parts = run_all(part, slices(X.shape[1], 2**16 * X.shape[1] // max(X.size, 1) + 1))
     rows, bins, commonest, edges, entries, steps = map(np.concatenate, zip(*parts, strict=True))
-    starts, firsts = (np.append(0, sizes.astype(np.int64).cumsum()) for sizes in (entries, steps))
-    return Binned(starts.astype(np.uint64), rows, bins, commonest, firsts), edges
+    starts, offsets = (np.append(0, sizes.astype(np.int64).cumsum()) for sizes in (entries, steps))
+    return Binned(starts.astype(np.uint64), rows, bins, commonest, offsets), edges
 
 
 class _Booster:
@@ -152,7 +153,7 @@ class _Booster:
         self.rounds: list[np.ndarray] = []
         self.rewind(0)
         # The best split does not depend on how the features are shared out, so each thread takes one equal part.
-        work = binned.starts + 4 * binned.firsts
+        work = binned.starts + 4 * binned.offsets
         cuts = np.searchsorted(
             work, np.linspace(0, work[-1], 1 + (thread_count() if work[-1] * groups > 50_000 else 1))
         )
@@ -196,7 +197,7 @@ class _Booster:
         leaves *= (
             (count - 1)
             / count
-            * (np.diff(self.binned.firsts[[features.astype(int), features.astype(int) + 1]], axis=0) > 1)
+            * (np.diff(self.binned.offsets[[features.astype(int), features.astype(int) + 1]], axis=0) > 1)
         )
         self.rounds.append(np.column_stack([features, bins, *leaves]))
         self._add(self.rounds[-1])

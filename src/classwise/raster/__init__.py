@@ -1,1 +1,1 @@
-"""Scenes in, maps out: the band stack, training areas, the tile pipeline and the map writer."""
+"""Scenes, masks, labelled areas and class maps, each read a window at a time; and the map writer."""

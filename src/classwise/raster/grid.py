@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,9 @@ from affine import Affine
 from rasterio.crs import CRS
 from rasterio.windows import Window
 
-from classwise.core.errors import DataError, warn
+from classwise.core.errors import DataError
 
 _PIXEL_TOLERANCE = 1e-3
-_NOMINAL_AREA_TOLERANCE = 0.01  # UTM and national grids stay within it, and their users expect round hectares.
-_GEOCENTRIC = "EPSG:4978"
 
 
 @dataclass(frozen=True)
@@ -100,39 +97,18 @@ class Grid:
             for left in range(0, self.width, columns)
         ]
 
-    @cached_property
-    def row_hectares(self) -> np.ndarray | None:
-        """The ground area of a pixel in each row, or None without a coordinate system on the Earth."""
-        if not self.crs or not (self.crs.is_geographic or self.crs.is_projected):
-            return None
-        nominal = None if self.crs.is_geographic else (self.step * self.crs.linear_units_factor[1]) ** 2 / 1e4
-        probed = np.unique(np.linspace(0, self.height - 1, 3 if nominal else 1024).round())
-        try:
-            areas = self._hectares_at(probed)
-            if nominal and abs(areas / nominal - 1).max() > _NOMINAL_AREA_TOLERANCE:
-                probed = np.unique(np.linspace(0, self.height - 1, 1024).round())
-                nominal, areas = None, self._hectares_at(probed)
-                if (error := abs(areas / areas.mean(axis=1, keepdims=True) - 1).max()) > _NOMINAL_AREA_TOLERANCE:
-                    warn(
-                        "pixel areas vary along the rows of this projection, "
-                        f"so hectares may be {error:.0%} off; use an equal-area one"
-                    )
-        except DataError:  # Part of the grid is off the globe, as on equal-area world maps.
-            return np.full(self.height, nominal) if nominal else None
-        return (
-            np.full(self.height, nominal) if nominal else np.interp(np.arange(self.height), probed, areas.mean(axis=1))
-        )
+    def widened(self, window: Window, margin: int) -> Window:
+        """A window with a margin, as far as the grid goes."""
+        left, top = max(window.col_off - margin, 0), max(window.row_off - margin, 0)
+        right = min(window.col_off + window.width + margin, self.width)
+        bottom = min(window.row_off + window.height + margin, self.height)
+        return Window(left, top, right - left, bottom - top)
 
-    def _hectares_at(self, rows: np.ndarray) -> np.ndarray:
-        """Pixel areas at five places along each row, from the diagonals of a small square at the pixel's centre."""
-        side = 0.1
-        steps = side * np.array([[-0.5, 0.5, 0.5, -0.5], [-0.5, 0.5, -0.5, 0.5]])[:, :, None, None]
-        columns, rows = np.broadcast_arrays(
-            steps[0] + np.arange(0.1, 1, 0.2) * self.width, steps[1] + rows[:, None] + 0.5
-        )
-        x, y = self.coordinates(columns.ravel(), rows.ravel())
-        points = reprojected(self.crs, _GEOCENTRIC, x, y, np.zeros(len(x))).T.reshape(*rows.shape, 3)
-        return np.linalg.norm(np.cross(points[1] - points[0], points[3] - points[2]), axis=-1) / 2e4 / side**2
+
+def within(window: Window, outer: Window) -> tuple[slice, slice]:
+    """The rows and columns of `outer` that a window covers."""
+    top, left = window.row_off - outer.row_off, window.col_off - outer.col_off
+    return slice(top, top + window.height), slice(left, left + window.width)
 
 
 def reprojected(source: Any, target: Any, *axes: np.ndarray) -> np.ndarray:

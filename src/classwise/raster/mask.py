@@ -6,12 +6,9 @@ from typing import Any, Protocol
 import numpy as np
 from rasterio.windows import Window
 
-from classwise.core.errors import OptionError
-from classwise.core.outputs import PathLike
-from classwise.raster.features import burn, read_features, simple_parts, window_box
 from classwise.raster.grid import Grid
-from classwise.raster.source import Overlay, is_raster
-from classwise.reading import Reading
+from classwise.raster.source import Overlay, Raster
+from classwise.raster.vectors import VectorLayer, burn, simple_parts, window_box
 
 
 class Mask(Protocol):
@@ -20,19 +17,11 @@ class Mask(Protocol):
     def close(self) -> None: ...
 
 
-def open_mask(reading: Reading, grid: Grid) -> Mask | None:
-    if reading.mask is not None and is_raster(reading.mask):
-        return _RasterMask(reading.mask, reading.mask_values, grid)
-    if reading.mask_values:
-        raise OptionError("--mask-values needs a raster as --mask")
-    return None if reading.mask is None else _PolygonMask(reading.mask, grid)
-
-
-class _RasterMask:
+class RasterMask:
     """Hides what it does not cover, and the listed values or, without a list, its zeros and its nodata."""
 
-    def __init__(self, path: PathLike, values: Sequence[float] | None, grid: Grid) -> None:
-        self.overlay = Overlay(path, grid, "a mask")
+    def __init__(self, raster: Raster, values: Sequence[float] | None, grid: Grid) -> None:
+        self.overlay = Overlay(raster, grid, "a mask")
         self.values = values or [0, self.overlay.nodata or 0]
 
     def hidden(self, window: Window) -> np.ndarray:
@@ -45,13 +34,11 @@ class _RasterMask:
         self.overlay.close()
 
 
-class _PolygonMask:
-    def __init__(self, path: PathLike, grid: Grid) -> None:
+class PolygonMask:
+    def __init__(self, layer: VectorLayer) -> None:
         import shapely
 
-        self.tree: Any = shapely.STRtree(
-            simple_parts(read_features(path, None, grid, "export the one to use as the mask").shapes)[0]
-        )
+        self.tree: Any = shapely.STRtree(simple_parts(layer.shapes)[0])
 
     def hidden(self, window: Window) -> np.ndarray:
         import shapely

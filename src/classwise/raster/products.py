@@ -8,11 +8,19 @@ from xml.etree import ElementTree
 
 from classwise.core.errors import DataError, listing, note
 from classwise.raster.bands import Band, bands_of
+from classwise.raster.source import Raster
 
 _FILL = 0  # Both missions' count for no data.
 # In the order of the metadata's band_id.
 _SENTINEL_BANDS = ("B01", "B02", "B03", "B04", "B05", "B06", "B07", "B08", "B8A", "B09", "B10", "B11", "B12")
-_RED_GREEN_BLUE = {"OLI": ("B4", "B3", "B2"), "TM": ("B3", "B2", "B1"), "MSI": ("B04", "B03", "B02")}
+_TM = {"B1": "blue", "B2": "green", "B3": "red", "B4": "nir", "B5": "swir1", "B7": "swir2", "B8": "pan"}
+_OLI = ("coastal", "blue", "green", "red", "nir", "swir1", "swir2", "pan", "cirrus", "thermal")
+_MSI = ("coastal", "blue", "green", "red", "rededge1", "rededge2", "rededge3", "nir", "nir08", "nir09", "cirrus")
+_ROLES = {
+    "TM": _TM | {"B6": "thermal", "B6_VCID_1": "thermal"},
+    "OLI": {f"B{number}": role for number, role in enumerate(_OLI, 1)},
+    "MSI": dict(zip(_SENTINEL_BANDS, (*_MSI, "swir1", "swir2"), strict=True)),
+}
 
 
 def is_product(path: str) -> bool:
@@ -34,21 +42,20 @@ def product_bands(path: str) -> tuple[list[Band], list[str]] | None:
         raise DataError(f"none of the band files that {path} lists is there; unpack the whole product")
     if absent:
         note(f"{path}: going without {listing(absent)}, whose files are not there")
-    colours = dict(zip(_RED_GREEN_BLUE.get(sensor, ()), ("red", "green", "blue"), strict=False))
     bands = [
         replace(
-            bands_of(str(file))[0][0],
+            bands_of(Raster(str(file)))[0][0],
             name=name,
             nodata=_FILL,
             scale=scale,
             offset=offset,
-            colour=colours.get(name, ""),
+            role=_ROLES.get(sensor, {}).get(name),
             optional=name == "B8",  # Landsat's panchromatic band repeats others on four times the pixels.
         )
         for name, (file, scale, offset) in listed.items()
         if name not in absent
     ]
-    return bands, [band.path for band in bands]
+    return bands, [band.raster.name for band in bands]
 
 
 def _landsat(path: Path) -> tuple[str, dict[str, tuple[Path, float, float]]]:

@@ -1,36 +1,27 @@
 """A stack of bands on one grid, read a window at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from rasterio.windows import Window
 
-from classwise.core.errors import DataError, OptionError, counted, listing, note
-from classwise.core.names import band_order, chosen_column, find_name
-from classwise.core.outputs import Paths, as_paths
+from classwise.core.errors import DataError, listing
 from classwise.kernels.batch import NATIVE_DTYPES
-from classwise.raster.bands import Band, bands_of
-from classwise.raster.grid import Grid, common_grid
-from classwise.raster.mask import Mask, open_mask
-from classwise.raster.products import product_bands
-from classwise.raster.source import Source, bounded_cache, files_of
-from classwise.reading import Reading
+from classwise.raster.bands import Band
+from classwise.raster.fill import is_zero_border, probe_windows, without_fill
+from classwise.raster.grid import Grid
+from classwise.raster.mask import Mask
+from classwise.raster.source import Raster, Source, bounded_cache
+from classwise.recipe import Input
+from classwise.recipe.stages.block import Block
 
 _WINDOW_BYTES = 24 * 2**20
-
-
-class Tile(NamedTuple):
-    values: np.ndarray  # (bands, rows, columns), as stored.
-    hidden: np.ndarray | None  # Pixels that a mask leaves out.
-
-    @property
-    def pixels(self) -> np.ndarray:
-        return self.values.reshape(len(self.values), -1).T
+_REFLECTANCE_OFFSETS = (-0.1, -0.2, -1000, -2000)  # Sentinel-2's and Landsat's, in reflectance and in counts.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +29,14 @@ class Scene:
     name: str
     bands: tuple[Band, ...]
     grid: Grid
-    mask: Mask | None
-    files: tuple[str, ...]  # Everything that is read, none of which an output may replace.
+    masks: tuple[Mask, ...] = ()
+    files: tuple[str, ...] = ()  # Everything that is read, none of which an output may replace.
+    hides_fill: bool = True
+    doubts_offsets: bool = True  # Not where the user gave them.
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return tuple(band.input for band in self.bands)
 
     @property
     def band_names(self) -> tuple[str, ...]:
@@ -55,11 +52,9 @@ class Scene:
     @cached_property
     def coding(self) -> np.ndarray:
         """Each band's scale, offset and nodata, as a Batch takes them."""
-        return np.array([[band.scale, band.offset, _stored_nodata(band)] for band in self.bands], np.float64)
-
-    @property
-    def is_scaled(self) -> bool:
-        return bool((self.coding[:, :2] != [1, 0]).any())
+        return np.array(
+            [[band.scale, band.offset, stored_nodata(band.nodata, band.dtype)] for band in self.bands], float
+        )
 
     def window_shape(self, output_bytes: int = 0) -> tuple[int, int]:
         """Rows and columns of a window that holds whole blocks of the input, and whole tiles of an output."""
@@ -88,86 +83,64 @@ class Scene:
         finally:
             for source in self._sources.values():
                 source.close()
-            if self.mask:
-                self.mask.close()
+            for mask in self.masks:
+                mask.close()
 
-    def read(self, window: Window) -> Tile:
-        values = np.empty((len(self.bands), window.height, window.width), self.dtype)
-        hidden = self.mask.hidden(window) if self.mask else None
+    def read(self, window: Window) -> Block:
+        hidden = None
+        for mask in self.masks:
+            hidden = _either(hidden, mask.hidden(window))
         if hidden is not None and hidden.all():
-            values[:] = 0
-            return Tile(values, hidden)
-        at = 0
-        for (path, _), run in groupby(self.bands, key=lambda band: (band.path, band.dtype)):
-            indexes = [band.index for band in run]
-            self._sources[path].read(indexes, window, values[at : at + len(indexes)])
-            at += len(indexes)
-        for path, index in {(band.path, band.mask_index) for band in self.bands if band.mask_index is not None}:
+            return Block(np.zeros((len(self.bands), window.height, window.width), self.dtype), self.coding, hidden)
+        for raster, index in {(band.raster, band.mask_index) for band in self.bands if band.mask_index is not None}:
             valid = np.empty((1, window.height, window.width), np.uint8)
-            self._sources[path].read([index], window, valid)
-            hidden = valid[0] == 0 if hidden is None else hidden | (valid[0] == 0)
-        return Tile(values, hidden)
+            self._sources[raster].read([index], window, valid)
+            hidden = _either(hidden, valid[0] == 0)
+        block = Block(self._values(window), self.coding, hidden)
+        return without_fill(block, lambda: self._has_zero_border) if self.hides_fill else block
+
+    def check_offsets(self, values: np.ndarray) -> None:
+        """Refuse an offset that leaves most of a band's reflectances clearly negative. `values` are some pixels."""
+        offsets = self.coding[:, 1]
+        is_doubted = np.isclose(offsets[:, None], _REFLECTANCE_OFFSETS).any(axis=1) & self.doubts_offsets
+        if is_doubted.any() and len(values):
+            is_turned = is_doubted & (np.median(values[:, : len(offsets)], axis=0) < 0.1 * offsets)
+            if is_turned.any():
+                raise DataError(
+                    f"{self.name}: the declared offset turns most values of "
+                    f"{listing(np.array(self.band_names)[is_turned])} negative; pass --band-offset=0 if it was "
+                    f"already applied, or --band-offset={offsets[is_turned][0]:g} if it is right"
+                )
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_sources": self._sources}
 
+    def _values(self, window: Window) -> np.ndarray:
+        values, at = np.empty((len(self.bands), window.height, window.width), self.dtype), 0
+        for (raster, _), run in groupby(self.bands, key=lambda band: (band.raster, band.dtype)):
+            indexes = [band.index for band in run]
+            self._sources[raster].read(indexes, window, values[at : at + len(indexes)])
+            at += len(indexes)
+        return values
+
     @cached_property
-    def _sources(self) -> dict[str, Source]:
-        return {
-            path: Source(path, own, self.grid) for path, own in {band.path: band.grid for band in self.bands}.items()
-        }
+    def _has_zero_border(self) -> bool:
+        shape = self.grid.height, self.grid.width
+        return is_zero_border(*shape, [self._values(window) for window in probe_windows(*shape)])
+
+    @cached_property
+    def _sources(self) -> dict[Raster, Source]:
+        grids = {band.raster: band.grid for band in self.bands}
+        return {raster: Source(raster, own, self.grid) for raster, own in grids.items()}
 
 
-def open_scene(paths: Paths, reading: Reading, wanted: Sequence[str] | int | None = None) -> Scene:
-    """Stack the files' bands in the order given. `wanted` is a model's feature names, or else its feature count."""
-    paths = as_paths(paths)
-    name = paths[0] if len(paths) == 1 else f"{paths[0]} and {counted(len(paths) - 1, 'more file')}"
-    found = [product_bands(path) or bands_of(path) for path in paths]
-    bands = [band for part, _ in found for band in part]
-    bands = [replace(band, name=band.name or f"band_{at + 1}") for at, band in enumerate(bands)]
-    if reading.bands:
-        names = [band.name for band in bands]
-        bands = [bands[chosen_column(names, str(choice), name, "--bands", "band")] for choice in reading.bands]
-    else:
-        asked = [] if isinstance(wanted, int | None) else wanted
-        bands = [band for band in bands if not band.optional or find_name(band.name, asked) is not None]
-    bands = _overridden(bands, reading)
-    if wanted is not None:
-        bands = [bands[at] for at in band_order([band.name for band in bands], wanted, name, reading.by_position)]
-
-    placed = next((band for band in bands if not band.grid.transform.is_identity), bands[0])
-    bands = [replace(band, grid=band.grid.placed_like(placed.grid, f"{band.path} and {placed.path}")) for band in bands]
-    grids = {band.path: band.grid for band in bands}
-    grid = common_grid(list(grids.values()), list(grids))
-    if moved := [band.name for band in bands if band.grid.offset_in(grid) is None]:
-        note(
-            f"{listing(moved)}: resampled by nearest neighbour to the finest grid, over the area that all bands cover "
-            f"({grid.width:,} x {grid.height:,} pixels of {grid.step:.6g})"
-        )
-    files = [*paths, *(file for _, part in found for file in part), *(files_of(reading.mask) if reading.mask else ())]
-    return Scene(name, tuple(bands), grid, open_mask(reading, grid), tuple(map(str, files)))
+def _either(hidden: np.ndarray | None, more: np.ndarray) -> np.ndarray:
+    return more if hidden is None else hidden | more
 
 
-def _overridden(bands: list[Band], reading: Reading) -> list[Band]:
-    given: dict[str, Any] = {"nodata": reading.nodata, "scale": reading.band_scale, "offset": reading.band_offset}
-    for key, values in given.items():
-        if values is None:
-            continue
-        if np.size(values) not in (1, len(bands)):
-            raise OptionError(f"--band-{key} takes one number, or one for each of the {len(bands)} bands")
-        spread = np.broadcast_to(values, len(bands)).tolist()
-        bands = [replace(band, **{key: value}) for band, value in zip(bands, spread, strict=True)]
-    for band in bands:
-        if not (np.isfinite([band.scale, band.offset]).all() and band.scale):
-            raise DataError(
-                f"{band.path}: band {band.index} has scale {band.scale} and offset {band.offset}; set --band-scale"
-            )
-    return bands
-
-
-def _stored_nodata(band: Band) -> float:
+def stored_nodata(nodata: float | None, dtype: Any) -> float:
     """Nodata is declared as a double, but a float32 band holds the nearest float32."""
-    if band.nodata is None:
+    if nodata is None:
         return np.nan
     with np.errstate(over="ignore"):
-        return float(np.float32(band.nodata)) if band.dtype == "float32" else band.nodata
+        return float(np.float32(nodata)) if np.dtype(dtype) == np.float32 else float(nodata)

@@ -1,15 +1,20 @@
-"""One raster file, read by windows of any grid, from any thread."""
+"""One raster, in a file or in memory, read by windows of any grid, from any thread."""
 
 import math
+import os
+import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import rasterio
+import rasterio.shutil
+from rasterio._err import CPLE_BaseError
 from rasterio.enums import MaskFlags
 from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
@@ -17,20 +22,35 @@ from rasterio.windows import Window
 
 from classwise.core.errors import DataError
 from classwise.core.outputs import PathLike
+from classwise.core.threads import interruptibly
+from classwise.raster.arrays import ArrayDataset
 from classwise.raster.grid import Grid
 
 # A scene without georeferencing is mapped in its own pixel coordinates, which needs no warning.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
+_GREATEST_BLOCK_BYTES = 2**24
 _WORKER_CACHE_BYTES = 2**27
 MASK_BAND = 0  # As a band index: the file's own validity mask.
+
+
+@dataclass(frozen=True, eq=False)
+class Raster:
+    name: str  # Its path, unless it has a dataset.
+    dataset: Any = None  # An open rasterio dataset or an ArrayDataset, which is its owner's to close.
+
+    def opened(self) -> Any:
+        return open_raster(self.name) if self.dataset is None else nullcontext(self.dataset)
+
+    def files(self) -> list[str]:
+        return files_of(self.name) if self.dataset is None else list(self.dataset.files)
 
 
 def open_raster(path: PathLike) -> Any:
     try:
         dataset = rasterio.open(path, sharing=False)
     except RasterioError as error:
-        if ":" not in str(path) and not Path(path).exists():
+        if ":" not in os.path.splitdrive(path)[1] and not Path(path).exists():
             raise DataError(f"{path} does not exist; check the name") from error
         raise DataError(
             f"{path} is not an image that GDAL can open ({gdal_cause(error)}); check that it is whole"
@@ -74,19 +94,38 @@ def bounded_cache(megabytes: int) -> Iterator[None]:
         yield
 
 
-class Source:
-    """Reads a file onto `grid` by nearest neighbour. Each thread gets a handle of its own."""
+def is_one_stream(dataset: Any) -> bool:
+    """Whether a large image is compressed in one piece, so that every window would decode it from the top."""
+    rows, columns = dataset.block_shapes[0]
+    if dataset.driver == "GTiff" and dataset.compression:
+        if rows == 1 and dataset.get_tag_item("BLOCK_OFFSET_0_1", "TIFF", 1) is None:  # GDAL hands it out by rows.
+            rows = dataset.height
+    elif dataset.driver in ("PNG", "JPEG"):
+        rows = dataset.height
+    else:
+        return False
+    return rows > 512 and rows * columns * dataset.count * np.dtype(dataset.dtypes[0]).itemsize > _GREATEST_BLOCK_BYTES
 
-    def __init__(self, path: PathLike, own: Grid, grid: Grid) -> None:
-        self.path, self.own, self.grid = str(path), own, grid
+
+class Source:
+    """Reads a raster onto `grid` by nearest neighbour. Each thread gets a handle of its own."""
+
+    def __init__(self, raster: Raster, own: Grid, grid: Grid) -> None:
+        self.raster, self.own, self.grid = raster, own, grid
         self.warped = not (grid.shares_crs(own) and grid.is_parallel_to(own))
         self.offset = None if self.warped else grid.offset_in(own)
         self._handles: dict[int, Any] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+        self._path: str | None = None
 
     def __reduce__(self) -> Any:
         """A worker has another current folder, and opens handles of its own."""
-        return _on_worker, (Path(self.path).absolute() if Path(self.path).exists() else self.path, self.own, self.grid)
+        raster = self.raster
+        if raster.dataset is None and Path(raster.name).exists():
+            raster = Raster(str(Path(raster.name).absolute()))
+        elif not isinstance(raster.dataset, ArrayDataset | None):
+            raise DataError(f"workers cannot read {raster.name}, which is open only here; save it to a file")
+        return _on_worker, (raster, self.own, self.grid)
 
     def close(self) -> None:
         while self._handles:
@@ -95,12 +134,10 @@ class Source:
     def read(self, indexes: list[int], window: Window, out: np.ndarray) -> np.ndarray | None:
         """Fill `out` (bands, rows, columns). Returns which pixels lie outside the file, if any can."""
         # Blocks of another grid straddle our windows, so there one shared handle lets GDAL's cache decode each once.
-        owner = threading.get_ident() if self.offset else 0
+        is_shared = not self.offset or self.raster.dataset is not None
         try:
-            with nullcontext() if self.offset else self._lock:
-                if owner not in self._handles:
-                    self._handles[owner] = open_raster(self.path)
-                dataset = self._handles[owner]
+            with self._lock if is_shared else nullcontext():
+                dataset = self._handle(0 if is_shared else threading.get_ident())
                 if self.offset:
                     left, top = window.col_off + self.offset[0], window.row_off + self.offset[1]
                     _read(dataset, indexes, Window(left, top, window.width, window.height), out)
@@ -110,7 +147,40 @@ class Source:
                 return self._resample(dataset, indexes, window, out)
         except RasterioError as error:
             place = f"rows {window.row_off} to {window.row_off + window.height - 1}"
-            raise DataError(f"{self.path} is damaged in {place} ({gdal_cause(error)}); get a fresh copy") from error
+            raise DataError(
+                f"{self.raster.name} is damaged in {place} ({gdal_cause(error)}); get a fresh copy"
+            ) from error
+
+    def _handle(self, owner: int) -> Any:
+        if owner not in self._handles:
+            if self.raster.dataset is None:
+                self._handles[owner] = open_raster(self._readable_path())
+            elif self.warped and isinstance(self.raster.dataset, ArrayDataset):
+                self._handles[owner] = self.raster.dataset.for_gdal()
+            else:
+                return self.raster.dataset
+        return self._handles[owner]
+
+    def _readable_path(self) -> str:
+        """The file or, if it is one stream, a temporary copy that is decoded once and goes with this object."""
+        with self._lock:
+            if self._path is None:
+                with open_raster(self.raster.name) as dataset:
+                    needs_copy = is_one_stream(dataset)
+                self._path = self._unpacked() if needs_copy else self.raster.name
+            return self._path
+
+    def _unpacked(self) -> str:
+        self._scratch = tempfile.TemporaryDirectory(prefix="classwise-", ignore_cleanup_errors=True)
+        copy = str(Path(self._scratch.name, "unpacked.tif"))
+        try:
+            interruptibly(lambda: rasterio.shutil.copy(self.raster.name, copy, driver="GTiff", bigtiff="IF_SAFER"))
+        except CPLE_BaseError as error:
+            raise DataError(
+                f"cannot unpack {self.raster.name} into {tempfile.gettempdir()} ({gdal_cause(error)}); "
+                "check that it is whole, and the space left on that disk"
+            ) from error
+        return copy
 
     def _resample(self, dataset: Any, indexes: list[int], window: Window, out: np.ndarray) -> np.ndarray:
         centres = [np.arange(*span) + 0.5 for span in window.toranges()]
@@ -140,14 +210,14 @@ class Source:
 class Overlay:
     """A one-band raster of labels or of a mask, read onto a scene's grid."""
 
-    def __init__(self, path: PathLike, grid: Grid, role: str) -> None:
-        with open_raster(path) as dataset:
+    def __init__(self, raster: Raster, grid: Grid, role: str) -> None:
+        with raster.opened() as dataset:
             own, self.dtype, self.nodata = Grid.of(dataset), dataset.dtypes[0], dataset.nodata
             has_alpha = dataset.count == 2 and dataset.colorinterp[1].name == "alpha"
             self._is_masked = has_alpha or dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
             if dataset.count != 1 + has_alpha:
-                raise DataError(f"{path} has {dataset.count} bands, but {role} has one")
-        self._source = Source(path, own.placed_like(grid, f"{path} and the image"), grid)
+                raise DataError(f"{raster.name} has {dataset.count} bands, but {role} has one")
+        self._source = Source(raster, own.placed_like(grid, f"{raster.name} and the image"), grid)
 
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """The values, and where the file has none: outside it, under its own mask, or NaN."""

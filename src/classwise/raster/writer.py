@@ -1,6 +1,6 @@
 """GeoTIFFs that take their names only once all of them are complete."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,16 +17,16 @@ from classwise.core.outputs import PathLike, whole_file
 from classwise.core.threads import interruptibly, thread_count
 from classwise.raster.grid import Grid
 from classwise.raster.legend import Legend
-from classwise.raster.source import gdal_cause, open_raster
+from classwise.raster.source import Raster, gdal_cause
 
 _SIDECARS = (".aux.xml", ".ovr", ".msk")
 
 
-class Layer:
+class Draft:
     """One output, written to a draft."""
 
     def __init__(self, path: PathLike, draft: Path, **profile: Any) -> None:
-        self.path, self.draft = path, draft
+        self.path, self.file = path, draft
         with self._reporting():
             self.dataset = rasterio.open(draft, "w", **profile)
 
@@ -38,8 +38,8 @@ class Layer:
         """Close the draft and check it, since GDAL only logs a failure to write its last tiles."""
         with self._reporting():
             self.dataset.close()
-            size = self.draft.stat().st_size
-            with rasterio.open(self.draft) as written:
+            size = self.file.stat().st_size
+            with rasterio.open(self.file) as written:
                 for band in written.indexes:
                     for (row, column), _ in written.block_windows(band):
                         start, length = (
@@ -53,9 +53,9 @@ class Layer:
         """Rewrite the finished draft as a Cloud Optimized GeoTIFF."""
         resampling = "AVERAGE" if self.dataset.dtypes[0] == "float32" else "NEAREST"
         options = {"compress": "DEFLATE", "level": 1, "bigtiff": "IF_SAFER", "num_threads": thread_count()}
-        with self._reporting(), whole_file(self.draft) as copy:
+        with self._reporting(), whole_file(self.file) as copy:
             interruptibly(
-                lambda: rasterio.shutil.copy(self.draft, copy, driver="COG", overview_resampling=resampling, **options)
+                lambda: rasterio.shutil.copy(self.file, copy, driver="COG", overview_resampling=resampling, **options)
             )
         self.finish()
 
@@ -64,17 +64,17 @@ class Layer:
         try:
             yield
         except (RasterioError, CPLE_BaseError) as error:
-            cause = gdal_cause(error).replace(str(self.draft), str(self.path))
+            cause = gdal_cause(error).replace(str(self.file), str(self.path))
             raise DataError(f"cannot write {self.path} ({cause}); check the space left on its disk") from error
 
 
 class Writer(ExitStack):
     """Opens layers on a grid. Leaving the block without an error puts them all in place."""
 
-    def __init__(self, grid: Grid, window_rows: int, cloud_optimized: bool, like: PathLike) -> None:
+    def __init__(self, grid: Grid, window_rows: int, cloud_optimized: bool, like: Raster) -> None:
         super().__init__()
         self._cloud_optimized = cloud_optimized
-        self._layers: list[Layer] = []
+        self._layers: list[Draft] = []
         self._sidecars: dict[Path, str] = {}
         self._profile = {
             "driver": "GTiff",
@@ -92,19 +92,19 @@ class Writer(ExitStack):
             "num_threads": thread_count(),
         }
         if grid.transform.is_identity:  # Control points or a sensor model may place it instead.
-            with open_raster(like) as dataset:
+            with like.opened() as dataset:
                 self._profile |= {"gcps": dataset.gcps[0] or None, "crs": dataset.gcps[1], "rpcs": dataset.rpcs}
 
-    def map(self, path: PathLike, legend: Legend, tags: dict[str, str]) -> Layer:
+    def map(self, path: PathLike, legend: Legend, tags: dict[str, str]) -> Draft:
         layer = self._open(path, count=1, dtype=legend.dtype, nodata=legend.nodata)
-        self._sidecars[Path(f"{layer.draft}.aux.xml")] = legend.sidecar()
+        self._sidecars[Path(f"{layer.file}.aux.xml")] = legend.sidecar()
         layer.dataset.update_tags(**legend.tags(), **tags)
         layer.dataset.set_band_description(1, "class")
         if table := legend.colour_table():
             layer.dataset.write_colormap(1, table)
         return layer
 
-    def shares(self, path: PathLike, names: list[str], tags: dict[str, str]) -> Layer:
+    def floats(self, path: PathLike, names: Sequence[str], tags: dict[str, str]) -> Draft:
         layer = self._open(path, count=len(names), dtype="float32", nodata=np.nan)
         layer.dataset.descriptions = names
         layer.dataset.update_tags(**tags)
@@ -118,8 +118,8 @@ class Writer(ExitStack):
         for path, text in self._sidecars.items():
             path.write_bytes(text.encode())
 
-    def _open(self, path: PathLike, **profile: Any) -> Layer:
-        layer = Layer(path, self.enter_context(whole_file(path, _SIDECARS)), **self._profile, **profile)
+    def _open(self, path: PathLike, **profile: Any) -> Draft:
+        layer = Draft(path, self.enter_context(whole_file(path, _SIDECARS)), **self._profile, **profile)
         self.callback(layer.dataset.close)
         self._layers.append(layer)
         return layer

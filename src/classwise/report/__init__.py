@@ -1,1 +1,1 @@
-"""Text, JSON, LaTeX, CSV, HTML and figures, all drawn from one Report."""
+"""Each job's result describes itself as sections, which the text, HTML, LaTeX and CSV renderers draw."""

@@ -1,4 +1,4 @@
-"""The report's plots. Each `plot_` function gives a Matplotlib figure, or None if the report lacks what it shows."""
+"""The pictures of reports, as Matplotlib figures."""
 
 from collections.abc import Callable, Sequence
 from functools import wraps
@@ -11,12 +11,16 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator, PercentFormatter, StrMethodFormatter
 
-from classwise.accuracy.measures import CALIBRATION_BINS
-from classwise.report.content import Report
+from classwise.accuracy.areas import Estimated
+from classwise.accuracy.measures import CALIBRATION_BINS, Agreement
+from classwise.methods.model import Model
+from classwise.methods.moments import Moments
+from classwise.samples import Samples
 
 if TYPE_CHECKING:
     from classwise.raster.legend import Legend
     from classwise.raster.scene import Scene
+    from classwise.raster.source import Raster
 
 Arguments = ParamSpec("Arguments")
 Drawn = TypeVar("Drawn")
@@ -52,19 +56,19 @@ def _short(name: Any, most: int = 28) -> str:
 
 
 @_styled
-def maps_figure(
-    scene: "Scene | None", maps: Sequence[tuple[str, str]], legend: "Legend", title: str = "Image"
+def maps(
+    scene: "Scene | None", rasters: Sequence[tuple[str, "Raster"]], legend: "Legend", title: str = "Image"
 ) -> Figure:
-    """The image beside each (title, path) of `maps`, over their legend."""
+    """The image beside each (title, map) of `rasters`, over their legend."""
+    from classwise.pipeline.preview import band_picture, scene_picture
     from classwise.raster.legend import rgb
-    from classwise.raster.preview import band_picture, scene_picture
 
     panels = []
     if scene:
         picture, bands = scene_picture(scene)
         panels.append((f"{title} ({_short(bands, 60)})", picture))
-    for name, path in maps:
-        values = band_picture(path)
+    for name, raster in rasters:
+        values = band_picture(raster)
         painted = np.zeros((*values.shape, 4), np.uint8)
         for value, _, colour in legend.entries():
             painted[values == value] = (*rgb(colour), 255)
@@ -84,23 +88,15 @@ def maps_figure(
     return figure
 
 
-def plot_map(report: Report) -> Figure | None:
-    """The image beside the map, over its legend."""
-    return maps_figure(report.scene, [("Map", report.cover.path)], report.cover.legend) if report.cover else None
-
-
 @_styled
-def plot_confidence(report: Report) -> Figure | None:
-    """Where the model is sure of its map."""
-    if not (report.cover and report.scene and report.applied):
-        return None
-    from classwise.raster.preview import confidence_picture
+def confidence(scene: "Scene", model: Model) -> Figure:
+    from classwise.pipeline.preview import confidence_picture
 
-    picture = confidence_picture(report.scene, report.applied)
+    picture = confidence_picture(scene, model)
     figure = Figure((5.1, np.clip(4.1 * picture.shape[0] / picture.shape[1], 2, 6)))
     axes = figure.subplots()
     figure.colorbar(
-        axes.imshow(picture, "magma", vmin=min(0.5, 1 / len(report.applied.classes) + 0.2), vmax=1),
+        axes.imshow(picture, "magma", vmin=min(0.5, 1 / len(model.classes) + 0.2), vmax=1),
         shrink=0.8,
         format=PercentFormatter(1),
     )
@@ -109,13 +105,10 @@ def plot_confidence(report: Report) -> Figure | None:
 
 
 @_styled
-def plot_confusion(report: Report) -> Figure | None:
-    """The confusion matrix, shaded by the share of each row."""
-    if not (scores := report.main_scores) or not scores.n:
-        return None
-    count, rejects = len(scores.classes), bool(scores.cells[:, -1].any())
-    shares = scores.agreement.row_shares[:, : count + rejects]
-    names = [_short(name, 20) for name in scores.classes]
+def confusion(classes: np.ndarray, cells: np.ndarray) -> Figure:
+    count, rejects = len(classes), bool(cells[:, -1].any())
+    shares = Agreement(cells).row_shares[:, : count + rejects]
+    names = [_short(name, 20) for name in classes]
     side = np.clip(1.6 + 0.5 * count, 4.2, 8.4)
     figure = Figure((side + 1.2, side))
     axes = figure.subplots()
@@ -126,7 +119,7 @@ def plot_confusion(report: Report) -> Figure | None:
     axes.set_xticks(
         range(0, count + rejects, every),
         [*names, "(unclassified)"][: count + rejects : every],
-        rotation=40 * slanted,
+        rotation=40 if slanted else 0,
         ha="right" if slanted else "center",
         rotation_mode="anchor",
     )
@@ -134,8 +127,8 @@ def plot_confusion(report: Report) -> Figure | None:
     axes.set(xlabel="Predicted", ylabel="Reference")
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0, labelsize=9.5 if count <= 20 else 7)
-    for (row, column), value in np.ndenumerate(scores.cells[:, : count + rejects] * (count <= 20)):
-        if value:
+    for (row, column), value in np.ndenumerate(cells[:, : count + rejects]):
+        if value and count <= 20:
             axes.text(
                 column,
                 row,
@@ -152,11 +145,8 @@ def plot_confusion(report: Report) -> Figure | None:
 
 
 @_styled
-def plot_reliability(report: Report) -> Figure | None:
-    """How often predictions of each confidence were right."""
-    if not (scores := report.main_scores) or not scores.calibration_sums.any():
-        return None
-    rows, confidence, correct = scores.calibration_sums[:, scores.calibration_sums[0] > 0]
+def reliability(calibration_sums: np.ndarray) -> Figure:
+    rows, confidence, correct = calibration_sums[:, calibration_sums[0] > 0]
     figure = Figure((4.4, 4.3))
     curve, histogram = figure.subplots(2, sharex=True, height_ratios=(4, 1))
     curve.plot([0, 1], [0, 1], "--", color="#9aa5b1", linewidth=1)
@@ -164,7 +154,7 @@ def plot_reliability(report: Report) -> Figure | None:
     curve.set(xlim=(0, 1), ylim=(0, 1), ylabel="Share that was right")
     curve.grid()
     histogram.bar(
-        np.linspace(0.05, 0.95, CALIBRATION_BINS), scores.calibration_sums[0], 0.09, color=_ACCENT, alpha=0.5, log=True
+        np.linspace(0.05, 0.95, CALIBRATION_BINS), calibration_sums[0], 0.09, color=_ACCENT, alpha=0.5, log=True
     )
     histogram.set(xlabel="Confidence", ylabel="Samples", ylim=(0.5, None))
     for axis in (curve.yaxis, histogram.xaxis):
@@ -175,14 +165,10 @@ def plot_reliability(report: Report) -> Figure | None:
 
 
 @_styled
-def plot_signatures(report: Report) -> Figure | None:
-    """Each class's mean and standard deviation in each band."""
-    if not report.audit:
-        return None
+def signatures(samples: Samples, moments: Moments, colours: Sequence[str] | None) -> Figure:
     from classwise.raster.legend import class_colours
 
-    samples, moments = report.audit.survey.samples, report.audit.moments
-    colours = report.cover.legend.colours if report.cover else class_colours(samples.classes, {})
+    colours = colours or class_colours(samples.classes, {})
     deviations, bands = np.sqrt(moments.squares / moments.counts[:, None]), np.arange(samples.width)
     figure = Figure((9.6, 3.9))
     axes = figure.subplots()
@@ -211,51 +197,36 @@ def plot_signatures(report: Report) -> Figure | None:
 
 
 @_styled
-def plot_areas(report: Report) -> Figure | None:
-    """Each class's estimated area and its 95% interval, beside its area on the map."""
-    if not (estimate := report.estimate):
-        return None
-    places = np.arange(len(estimate.classes))
+def areas(classes: np.ndarray, estimated: Estimated, mapped: np.ndarray, unit: str) -> Figure:
+    places = np.arange(len(classes))
     figure = Figure((8.5, 1.2 + min(0.5 * len(places), 14)))
     axes = figure.subplots()
     axes.barh(
         places - 0.19,
-        estimate.areas.value,
+        estimated.value,
         0.36,
-        xerr=np.nan_to_num(estimate.areas.half_width),
+        xerr=abs(np.array([estimated.low, estimated.high]) - estimated.value),
         color=_ACCENT,
         capsize=3,
         label="Estimated, with 95% interval",
     )
-    axes.barh(places + 0.19, estimate.mapped, 0.36, color="#c3ccd5", label="On the map")
-    axes.set_yticks(places, map(_short, estimate.classes))
-    axes.set(xlabel=f"Area ({estimate.unit})", ylim=(len(places) - 0.5, -0.5), xlim=(0, None))
+    axes.barh(places + 0.19, mapped, 0.36, color="#c3ccd5", label="On the map")
+    axes.set_yticks(places, map(_short, classes))
+    axes.set(xlabel=f"Area ({unit})", ylim=(len(places) - 0.5, -0.5), xlim=(0, None))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
     figure.legend(loc="outside upper center", ncols=2)
     return figure
 
 
 @_styled
-def plot_comparison(report: Report) -> Figure | None:
-    """Each method's held-out accuracy and its spread, beside its fit to the training data."""
-    if not (comparison := report.comparison):
-        return None
-    trials, places = comparison.trials, np.arange(len(comparison.trials))
-    figure = Figure((8.5, 1.3 + 0.33 * len(trials)))
+def comparison(methods: list[str], held_out: list[float], spreads: list[float], fits: list[float]) -> Figure:
+    places = np.arange(len(methods))
+    figure = Figure((8.5, 1.3 + 0.33 * len(methods)))
     axes = figure.subplots()
-    spreads = np.nan_to_num([comparison.spread(trial) for trial in trials])
-    axes.errorbar(
-        [trial.scores.accuracy for trial in trials],
-        places,
-        xerr=spreads,
-        fmt="o",
-        color=_ACCENT,
-        capsize=3,
-        label="Held out",
-    )
-    axes.plot([trial.training_accuracy for trial in trials], places, "x", color="#9aa5b1", label="Training fit")
-    axes.set_yticks(places, [trial.model.method for trial in trials])
-    axes.set(xlabel="Accuracy", ylim=(len(trials) - 0.5, -0.5))
+    axes.errorbar(held_out, places, xerr=np.nan_to_num(spreads), fmt="o", color=_ACCENT, capsize=3, label="Held out")
+    axes.plot(fits, places, "x", color="#9aa5b1", label="Training fit")
+    axes.set_yticks(places, methods)
+    axes.set(xlabel="Accuracy", ylim=(len(methods) - 0.5, -0.5))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="x")
     figure.legend(loc="outside upper center", ncols=2)

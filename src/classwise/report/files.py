@@ -9,9 +9,10 @@ from typing import Any
 from classwise.core.errors import OptionError, listing
 from classwise.core.outputs import PathLike, check_outputs, write_text
 from classwise.formats.spreadsheet import as_spreadsheet_text
-from classwise.report.content import Report
 from classwise.report.latex import as_latex
-from classwise.report.tables import tables
+from classwise.report.report import Report
+from classwise.report.sections import Detail, Table
+from classwise.report.text import as_sentence
 
 _SUFFIXES = (".html", ".htm", ".tex", ".csv", ".json")
 
@@ -23,13 +24,26 @@ def report_form(path: PathLike) -> str:
 
 
 def write_report(report: Report, path: PathLike, command: str | None = None) -> None:
-    """Write a report as .html, .tex, .csv or .json. The page shows `command` as the way to reproduce it."""
+    """Write a job's result to a file, as `--report` does.
+
+    Parameters
+    ----------
+    report : Report
+    path : path
+        Its ending picks the form: .html, .tex, .csv or .json.
+    command : str, optional
+        What the page shows as the way to reproduce the result.
+
+    Examples
+    --------
+    >>> cw.write_report(cw.train("train.csv", folds=5), "report.html")
+    """
     form = report_form(path)
-    check_outputs([path], report.scene.files if report.scene else ())
+    check_outputs([path], report.files)
     if form == ".json":
         text = json.dumps(report.to_dict(), indent=1) + "\n"
     elif form == ".tex":
-        text = as_latex(tables(report))
+        text = as_latex(report.sections())
     elif form == ".csv":
         text = _as_csv(report)
     else:
@@ -42,13 +56,13 @@ def write_report(report: Report, path: PathLike, command: str | None = None) -> 
 def _as_csv(report: Report) -> str:
     """Each table under its title, with every digit."""
     rows: list[Any] = []
-    for table in tables(report, whole=True):
-        rows += [
-            [table.title],
-            [*table.header],
-            *([cell.value if cell.value == cell.value else str(cell) for cell in row] for row in table.rows),
-        ]
-        rows += [*([note] for note in table.notes), []]
+    for section in report.sections(Detail.EVERYTHING):
+        if isinstance(section, Table):
+            rows += [[section.title], [*section.header]]
+            rows += [[cell.value if cell.value == cell.value else str(cell) for cell in row] for row in section.rows]
+            rows += [*([note] for note in section.notes), []]
+        elif sentence := as_sentence(section):
+            rows += [[sentence], []]
     out = io.StringIO()
     csv.writer(out, lineterminator="\n").writerows(
         [as_spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows

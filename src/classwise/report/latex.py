@@ -3,7 +3,8 @@
 import unicodedata
 from collections.abc import Iterable
 
-from classwise.report.table import Table
+from classwise.report.sections import Section, Table
+from classwise.report.text import as_sentence
 
 _ESCAPES = {char: f"\\{char}" for char in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
@@ -33,19 +34,16 @@ def escaped(text: str) -> str:
         accents = unicodedata.normalize("NFD", char)[1:]
         if char in _ESCAPES or " " <= char <= "~" or char in "ßæÆøØçÇłŁœŒ":
             return _ESCAPES.get(char, char)
-        return (
-            char
-            if char < "\u0180" and accents and accents[0] in _ACCENTS
-            else " "
-            if char.isspace()
-            else f"[U+{ord(char):04X}]"
-        )
+        if char < "\u0180" and accents and accents[0] in _ACCENTS:
+            return char
+        return " " if char.isspace() else f"[U+{ord(char):04X}]"
 
     return "".join(map(escape, unicodedata.normalize("NFC", text)))
 
 
-def as_latex(tables: Iterable[Table]) -> str:
-    return _PREAMBLE + "\n".join(map(_table, tables)) + "\\end{document}\n"
+def as_latex(sections: Iterable[Section]) -> str:
+    parts = [_table(section) if isinstance(section, Table) else escaped(as_sentence(section)) for section in sections]
+    return _PREAMBLE + "\n\n".join(filter(None, parts)) + "\n\\end{document}\n"
 
 
 def _table(table: Table) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from classwise.accuracy.measures import Scores, defined_mean, true_class_probabilities
+from classwise.accuracy.measures import Scores, true_class_probabilities
 from classwise.methods.model import Prediction
 from classwise.samples.labels import Labels
 
@@ -25,7 +25,7 @@ def summary(scores: Scores) -> str:
         "",
         *(line(f"class {_word(name):>2}  ", values) for name, *values in zip(scores.classes, *columns, strict=True)),
         "",
-        line("mean", map(defined_mean, columns)),
+        line("mean", map(scores.class_mean, columns)),
         "",
         line("overall", [overall[key] for key in _MEASURES[:2]]),
         "",

@@ -1,16 +1,30 @@
 """A report as aligned plain text."""
 
 import unicodedata
+from collections.abc import Iterable
 
-from classwise.report.content import Report
-from classwise.report.table import Table
-from classwise.report.tables import tables
+from classwise.report.sections import Caution, Headline, Remark, Section, Table
 
 _WIDEST = 120
 
 
-def as_text(report: Report) -> str:
-    return "\n\n".join([*map(table_text, tables(report)), *map(printable, report.remarks)])
+def as_text(sections: Iterable[Section]) -> str:
+    paragraphs = []
+    for section in sections:
+        if isinstance(section, Table):
+            paragraphs.append(table_text(section))
+        elif line := as_sentence(section):
+            paragraphs.append(printable(line))
+    return "\n\n".join(paragraphs)
+
+
+def as_sentence(section: Section) -> str:
+    """Nothing for a section that is not made of words."""
+    if isinstance(section, Headline):
+        return f"{section.figure} {section.what} ({section.how})"
+    if isinstance(section, Caution):
+        return f"Warning: {section.text}"
+    return section.text if isinstance(section, Remark) else ""
 
 
 def table_text(table: Table) -> str:
@@ -40,7 +54,9 @@ def table_text(table: Table) -> str:
 
 def printable(text: str) -> str:
     """Without control characters, with which a class name could drive the terminal."""
-    return text if text.isprintable() else "".join(" " if unicodedata.category(char) == "Cc" else char for char in text)
+    if text.isprintable():
+        return text
+    return "".join(" " if unicodedata.category(char) == "Cc" else char for char in text)
 
 
 def _with_numbered_classes(rows: list[list[str]]) -> list[list[str]]:

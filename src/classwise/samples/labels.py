@@ -63,9 +63,9 @@ class Labels(NamedTuple):
 
     def places_by_appearance(self) -> np.ndarray:
         """Each class's rank by its first row: an order that does not depend on the names."""
-        firsts = np.empty(len(self.classes), int)
-        firsts[self.codes[::-1]] = np.arange(len(self.codes) - 1, -1, -1)
-        return firsts.argsort().argsort().astype(np.int32)
+        first_rows = np.empty(len(self.classes), int)
+        first_rows[self.codes[::-1]] = np.arange(len(self.codes) - 1, -1, -1)
+        return first_rows.argsort().argsort().astype(np.int32)
 
     def compacted(self) -> "Labels":
         """Without the classes that no row has."""

@@ -16,6 +16,37 @@ def is_sparse(matrix: Matrix) -> bool:
     return hasattr(matrix, "indptr")
 
 
+def checked_matrix(X: Any) -> Matrix:
+    """Rows that kernels can trust, as they check no bounds: a plain array, or sound CSR. Masked values become NaN."""
+    if type(X) is np.ndarray and X.dtype.kind in "fiub":
+        return X
+    if isinstance(X, np.ma.MaskedArray):
+        return np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan)
+    if hasattr(X, "tocsr"):
+        return _checked_sparse(X)
+    try:
+        X = np.asarray(X)
+        return X if X.dtype.kind in "fiub" else X.astype(np.float64, casting="unsafe" if X.dtype == object else "safe")
+    except (TypeError, ValueError) as error:
+        raise DataError(f"X must be rows of real numbers ({error})") from error
+
+
+def _checked_sparse(X: Any) -> Matrix:
+    try:
+        if X.format == "coo":
+            X = type(X)((X.data, X.coords), X.shape)
+        elif X.format in ("csr", "csc", "bsr"):
+            X = type(X)((X.data, X.indices, X.indptr), X.shape)  # The same arrays, without flags that may be stale.
+            X.check_format()
+    except ValueError as error:
+        raise DataError(f"the sparse matrix is damaged ({error}); build it again") from error
+    X = X.tocsr()
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
 def dense(matrix: Matrix) -> np.ndarray:
     if not is_sparse(matrix):
         return matrix
@@ -54,7 +85,9 @@ class Samples:
     @staticmethod
     def of(X: Matrix, y: Any = None, **known: Any) -> "Samples":
         """Samples from arrays. `known` can give feature_names, groups, ids and weights."""
-        X = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
+        X = checked_matrix(X)
+        if np.ma.is_masked(y):
+            raise DataError("some labels are masked; leave those rows out")
         per_row: Any = {name: np.asarray(known[name]) for name in _PER_ROW if known.get(name) is not None}
         if X.ndim != 2 or any(np.shape(item) != X.shape[:1] for item in [*per_row.values(), y] if item is not None):
             raise DataError("X must be rows by features, with one label, group, id or weight for each row")
@@ -145,6 +178,8 @@ class Samples:
                 codes.append(part_codes)
             labels = Labels(classes, np.concatenate(codes)).renamed(classes.tolist())
         columns = {name: [getattr(part, name) for part in parts] for name in _PER_ROW}
+        if any(part.weights is not None for part in parts):
+            columns["weights"] = [np.ones(len(part)) if part.weights is None else part.weights for part in parts]
         per_row: dict[str, Any] = {
             name: None if any(item is None for item in items) else np.concatenate(items)
             for name, items in columns.items()

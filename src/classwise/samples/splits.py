@@ -1,6 +1,7 @@
 """Seeded splits and subsets of samples. None depends on what the classes are called."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from classwise.samples.labels import Labels, rows_by_class
 from classwise.samples.samples import Samples
 
 ALWAYS_TRAINS = -1
+_HIGHEST_KEY = 2**64 - 1
 
 
 def shuffle_keys(rows: np.ndarray, seed: int = 0) -> np.ndarray:
@@ -53,13 +55,13 @@ def assign_folds(labels: Labels, groups: np.ndarray | None, folds: int, seed: in
 def _deal_groups(labels: Labels, groups: np.ndarray, folds: int, seed: int) -> np.ndarray:
     """Largest group first, each to the fold that has least of the group's classes."""
     classes = len(labels.classes)
-    _, firsts, group, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
+    _, first_rows, group, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
     cells, cell_sizes = np.unique(group * classes + labels.codes, return_counts=True)
     starts = np.searchsorted(cells, np.arange(len(sizes) + 1) * classes)
     shares = cell_sizes / labels.counts()[cells % classes]
     filled, totals = np.zeros((folds, classes)), np.zeros(folds)
     chosen = np.empty(len(sizes), np.int32)
-    for index in np.lexsort((shuffle_keys(firsts, seed), -sizes)):
+    for index in np.lexsort((shuffle_keys(first_rows, seed), -sizes)):
         own = slice(starts[index], starts[index + 1])
         members = cells[own] % classes
         chosen[index] = fold = np.lexsort((totals, filled[:, members] @ shares[own]))[0]
@@ -88,28 +90,59 @@ def tuning_splits(samples: Samples, folds: int, enough: int, seed: int = 0) -> l
 
 
 class Reservoir:
-    """Of a stream of batches, the rows that `capped` would keep of them all."""
+    """Of a stream of batches, a seeded sample: `cap` rows of each class, and `overall` rows whatever their class.
 
-    def __init__(self, cap: int, seed: int = 0) -> None:
-        self.cap, self.seed = cap, seed
+    It keeps the rows with the lowest keys, so it does not depend on how the stream is cut or ordered.
+    """
+
+    def __init__(self, cap: int, seed: int = 0, overall: int = 0) -> None:
+        self.cap, self.seed, self.overall = cap, seed, overall
         self._parts: list[tuple[Samples, np.ndarray]] = []
+        self._ceilings: dict[Any, int] = {}  # For each class that is full, the highest key that could still enter.
 
-    def add(self, batch: Samples, first_row: int) -> None:
-        self._keep(batch, shuffle_keys(np.arange(first_row, first_row + len(batch)), self.seed))
+    def add(self, batch: Samples, numbers: np.ndarray) -> None:
+        """`numbers` tell the rows apart from all others in the stream."""
+        self._keep(batch, numbers)
+        if sum(len(numbers) for _, numbers in self._parts) > 2 * len(self._parts[0][1]):
+            self.contents()
+
+    def could_keep(self, labels: Labels, numbers: np.ndarray) -> np.ndarray:
+        """Which rows are worth adding, which spares a reader from gathering the rest."""
+        ceilings = np.array([self._ceilings.get(name, _HIGHEST_KEY) for name in labels.classes.tolist()], np.uint64)
+        return shuffle_keys(numbers, self.seed) <= ceilings[labels.codes]
 
     def absorb(self, later: "Reservoir") -> None:
         for part in later._parts:
-            self._keep(*part)
+            self.add(*part)
+
+    def contents(self) -> tuple[Samples, np.ndarray]:
+        """The sample and its rows' numbers, in their order."""
+        if len(self._parts) > 1:
+            batches, numbers = zip(*self._parts, strict=True)
+            self._parts = []
+            self._keep(Samples.joined(list(batches)), np.concatenate(numbers))
+        return self._parts[0]
 
     def samples(self) -> Samples:
-        if len(self._parts) > 1:
-            parts, keys = zip(*self._parts, strict=True)
-            self._parts = []
-            self._keep(Samples.joined(list(parts)), np.concatenate(keys))
-        return self._parts[0][0]
+        return self.contents()[0]
 
-    def _keep(self, batch: Samples, keys: np.ndarray) -> None:
-        rows = capped_rows(batch.known_labels, self.cap, keys)
-        self._parts.append((batch.take(rows), keys[rows]))
-        if sum(len(keys) for _, keys in self._parts) > 3 * len(self._parts[0][1]):
-            self.samples()
+    def _keep(self, batch: Samples, numbers: np.ndarray) -> None:
+        keys, labels = shuffle_keys(numbers, self.seed), batch.known_labels
+        common = lowest_key(keys, self.overall)
+        kept = keys <= common
+        for name, rows in zip(labels.classes.tolist(), rows_by_class(labels.codes, len(labels.classes)), strict=True):
+            own = lowest_key(keys[rows], self.cap)
+            kept[rows] |= keys[rows] <= own
+            self._ceilings[name] = min(max(own, common), self._ceilings.get(name, _HIGHEST_KEY))
+        rows = np.flatnonzero(kept)
+        rows = rows[np.argsort(numbers[rows], kind="stable")]
+        self._parts.append((batch.take(rows), numbers[rows]))
+
+
+def lowest_key(keys: np.ndarray, count: int) -> int:
+    """The key that just so many keys do not exceed."""
+    if count == 0:
+        return 0
+    if len(keys) < count:
+        return _HIGHEST_KEY
+    return int(np.partition(keys, count - 1)[count - 1])

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import ExitStack
+from typing import Any
 
 from classwise.cli.process import run
 from classwise.core.errors import OptionError, counted, warn
@@ -54,11 +55,12 @@ def _arguments(text: str, count: int, known: list[str]) -> tuple[list[str], list
 
 def _learn() -> None:
     (data, model), flags = _arguments(_LEARN_HELP, 2, list(_FLAGS))
-    from classwise.jobs.training import train
+    from classwise.jobs import train
 
-    options = dict(_FLAGS[flag] for flag in ("-noscale", *flags))
-    trained = train(data, model, method="svm", loss="least-squares", regularization=1, **options).model  # type: ignore[arg-type]
-    assert trained
+    options: dict[str, Any] = dict(_FLAGS[flag] for flag in ("-noscale", *flags))
+    if overruled := [flag for flag in flags if options[_FLAGS[flag][0]] != _FLAGS[flag][1]]:
+        raise OptionError(f"{overruled[0]} contradicts a later flag; give only one of them")
+    trained = train(data, model, method="svm", loss="least-squares", regularization=1, **options).model
     print(
         f"Trained on {trained.counts.sum()} examples of {len(trained.classes)} classes and "
         f"{trained.n_features} dimensions"
@@ -70,34 +72,38 @@ def _classify() -> None:
     import numpy as np
 
     from classwise.accuracy.measures import Scores
+    from classwise.accuracy.testing import row_keys, with_overlap
     from classwise.formats.model_file import read_model
-    from classwise.jobs.tables import Tables
+    from classwise.formats.tables.request import Need
+    from classwise.inputs.tables import open_tables
     from classwise.methods.svm.rules import Machines
-    from classwise.reading import Reading
+    from classwise.options.reading import MatchOptions, TableOptions
     from classwise.report import nafla
-    from classwise.report.content import Report
     from classwise.report.latex import as_latex
-    from classwise.report.tables import tables
+    from classwise.report.parts.scores import scores_tables
+    from classwise.report.sections import Detail
 
+    check_outputs([results], [data, model_path])
     model = read_model(model_path)
     if flags and not isinstance(model.rule, Machines):
         raise OptionError(f"-raw writes the outputs of binary SVMs, but {model_path} holds a {model.method} model")
-    samples = Tables(data, Reading(), model, needs_labels=False).whole()
+    samples = open_tables(data, TableOptions(), Need.IF_FOUND, model, MatchOptions(as_is=True)).whole()
     truth, prediction = samples.labels_or_blanks, model.classify(samples.X, probabilities=True)
-    scores = Scores.of("test set", model.classes, truth, prediction)
+    overlap = model.trained_rows.overlap(model.trained_rows.matches(row_keys(samples, model)))
+    scores = Scores.of(with_overlap("test set", overlap, data), model.classes, truth, prediction)
     if not scores.n:
         warn(f"{data} has no labels, so only the predictions in {results}.pred and {results}.prob mean anything")
     elif scores.skipped:
         warn(f"{data}: {counted(scores.skipped, 'row')} with a missing value or no label could not be scored")
     texts = {
         "": nafla.summary(scores),
-        ".tex": as_latex(tables(Report("Results", scores=scores))),
+        ".tex": as_latex(scores_tables(scores, Detail.BRIEF)),
         ".pred": nafla.prediction_lines(model.classes, truth, prediction),
         ".prob": nafla.probability_lines(model.classes, truth, prediction),
     }
     if flags and isinstance(rule := model.rule, Machines):
         outputs = np.concatenate(
-            model.each_chunk(samples.X, None, lambda span, rows: rule.outputs(rows, span.stop - span.start))
+            model.each_chunk(samples.X, lambda span, rows: rule.outputs(rows, span.stop - span.start))
         )
         texts |= {f".bp{number}": nafla.output_lines(column) for number, column in enumerate(outputs.T, 1)}
     check_outputs([results + suffix for suffix in texts], [data, model_path])

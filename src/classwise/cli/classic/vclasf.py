@@ -87,18 +87,18 @@ def _read(path: str, model: "Model | None") -> tuple[list[_Vectors], str]:
     """The frames of a library or, given its model, of the unknown vectors; and the file's history."""
     from classwise.formats.streams import open_input
     from classwise.formats.tables import batches_of
+    from classwise.formats.tables.request import Need, Request
     from classwise.formats.tables.vectors import read_frames
     from classwise.formats.visionx import MAGIC
-    from classwise.reading import Reading
     from classwise.samples import Samples
 
     with open_input(path) as source:
         if source.head[:6] in MAGIC:
             frames, history = read_frames(source.read_all(), source.name)
-            places = [source.name + f", frame {at + 1}" * (len(frames) > 1) for at in range(len(frames))]
+            places = [f"{source.name}, frame {at + 1}" if len(frames) > 1 else source.name for at in range(len(frames))]
             read = [_Vectors(frame.samples(place), frame.number) for frame, place in zip(frames, places, strict=True)]
         else:
-            batches = batches_of(source, Reading(), model, needs_labels=model is None)
+            batches = batches_of(source, Request(labels=Need.IF_FOUND if model else Need.REQUIRED, model=model))
             read, places, history = [_Vectors(Samples.joined(list(batches)))], [source.name], ""
     for (samples, *_), place in zip(read, places, strict=True):
         if not (complete := samples.complete_rows()).all():

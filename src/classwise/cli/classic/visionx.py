@@ -14,9 +14,9 @@ def parse(text: str, keys: list[str], flags: str) -> tuple[dict[str, str], set[s
             print(text)
             sys.exit(0)
         if equals and key in keys and value:
-            values[key] = value
+            _set(values, key, value)
         elif word == "-o":
-            values["of"] = next(words, "-")
+            _set(values, "of", next(words, "-"))
         elif len(word) == 2 and word[0] == "-" and word[1] in flags:
             given.add(word[1])
         elif word != "-" and (word.startswith("-") or (equals and key.isalpha())):
@@ -27,3 +27,8 @@ def parse(text: str, keys: list[str], flags: str) -> tuple[dict[str, str], set[s
     if len(bare) > len(unused):
         raise OptionError(f"too many arguments; {text.splitlines()[0]}")
     return values | dict(zip(unused, bare, strict=False)), given
+
+
+def _set(values: dict[str, str], key: str, value: str) -> None:
+    if values.setdefault(key, value) != value:
+        raise OptionError(f"{key}= is given as {values[key]} and as {value}; give it once")

@@ -49,10 +49,10 @@ def _convert() -> None:
 
 def _read_table(source: "Input") -> Any:
     from classwise.formats.tables import batches_of
-    from classwise.reading import Reading
+    from classwise.formats.tables.request import Need, Request
     from classwise.samples import Samples
 
-    return Samples.joined(list(batches_of(source, Reading(guess_labels=False), None, needs_labels=False)))
+    return Samples.joined(list(batches_of(source, Request(labels=Need.IF_NAMED))))
 
 
 def _as_text(source: "Input", separator: str) -> tuple[str, int]:

@@ -3,20 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from classwise.core.errors import DataError, OptionError
-from classwise.core.names import columns_by_name
+from classwise.core.errors import DataError, OptionError, warn
 from classwise.core.outputs import PathLike
 from classwise.formats.streams import Input, open_input, open_output, plain_suffix
 from classwise.formats.tables import libsvm, vectors
 from classwise.formats.tables.partitions import Partition
+from classwise.formats.tables.request import Request
 from classwise.formats.tables.text import Text
 from classwise.formats.visionx import MAGIC
-from classwise.methods.model import Model
-from classwise.reading import Reading
+from classwise.recipe import bind
+from classwise.recipe.inputs import columns_called
 from classwise.samples import Samples
 
 _DELIMITED = (".csv", ".tsv")
@@ -35,94 +34,97 @@ def is_surely_table(path: PathLike) -> bool:
         )
 
 
-def read_batches(partition: Partition, reading: Reading, model: Model | None, needs_labels: bool) -> Iterator[Samples]:
-    """The rows of a table a batch at a time, with the features of `model` in its order if one is given."""
-    with open_input(partition.path) as source:
-        if partition.share:
-            yield from filter(len, _batches(source, reading, model, needs_labels, partition.share))
+def read_batches(partition: Partition, request: Request) -> Iterator[Samples]:
+    """The rows of a table a batch at a time."""
+    with open_input(partition.source) as source:
+        if partition.piece:
+            yield from filter(len, _batches(source, request, partition.piece))
         else:
-            yield from batches_of(source, reading, model, needs_labels)
+            yield from batches_of(source, request)
 
 
-def batches_of(source: Input, reading: Reading, model: Model | None, needs_labels: bool) -> Iterator[Samples]:
+def batches_of(source: Input, request: Request) -> Iterator[Samples]:
     empty = True
-    for batch in filter(len, _batches(source, reading, model, needs_labels)):
+    for batch in filter(len, _batches(source, request)):
         empty = False
         yield batch
     if empty:
         raise DataError(f"{source.name} has no rows of data")
 
 
-def _batches(
-    source: Input, reading: Reading, model: Model | None, needs_labels: bool, share: tuple[int, int] | None = None
-) -> Iterator[Samples]:
-    suffix, text = plain_suffix(source.path), None
+def _batches(source: Input, request: Request, piece: tuple[int, int] | None = None) -> Iterator[Samples]:
     if source.head[:6] in MAGIC:
-        frames_of_vectors, _ = vectors.read_frames(source.read_all(), source.name)
-        whole = [frame.samples(source.name) for frame in frames_of_vectors]
-        yield from (_matched(part, source.name, reading, model, whole[0].width) for part in whole)
-        return
-    if not source.head.startswith((b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        text = Text(source, reading.encoding)
-        if suffix in libsvm.SUFFIXES or (
-            suffix not in _DELIMITED and not reading.separator and libsvm.looks_like_libsvm(text.lines)
-        ):
-            _refuse_column_options(source.name, reading)
-            if share:
-                source.select(*share)
-            yield from libsvm.read_libsvm(text, reading, model)
-            return
-
-    from classwise.formats.tables import arff, columns, frames, npz
-
-    if text:
-        heading, parts = (arff.arff_frames if arff.looks_like_arff(text.lines) else frames.delimited_frames)(
-            text, reading
-        )
-    elif source.head.startswith(b"PAR1"):
-        heading, parts = frames.parquet_frames(source)
-    else:
-        content = source.read_all()
-        if content.startswith(b"PK") and any(
-            name.endswith(".npy") for name in frames.checked_archive(content, source.name)
-        ):
-            samples = npz.read_npz(content, source.name, reading)
-            yield _matched(samples, source.name, reading, model, samples.width)
-            return
-        heading, parts = frames.workbook_frames(content, source.name, reading)
-    if not (first := next((part for part in parts if part[0].height), None)):
-        return
-    plan, parts = columns.plan_columns(heading, first[0], reading, model, needs_labels), chain([first], parts)
-    if share and text:  # Every piece goes by the plan of the first rows.
-        source.select(*share)
-        parts = frames.delimited_frames(text, reading, at_top=not share[0])[1]
-    elif share:
-        parts = frames.parquet_frames(source, *share)[1]
-    yield from (plan.samples(frame, locate) for frame, locate in parts if frame.height)
+        request.check_options(source.name, "a VisionX file")
+        frames = [frame.samples(source.name) for frame in vectors.read_frames(source.read_all(), source.name)[0]]
+        if len({frame.width for frame in frames}) > 1:
+            raise DataError(f"the frames of {source.name} differ in their number of features; give one at a time")
+        return (matched(frame, source.name, request) for frame in frames)
+    if source.head.startswith(b"PAR1"):
+        return _parquet_batches(source, request, piece)
+    if source.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return _archive_batches(source, request)
+    text, suffix = Text(source, request.options.encoding), plain_suffix(source.path)
+    could_be_libsvm = suffix not in _DELIMITED and not request.options.separator
+    if suffix in libsvm.SUFFIXES or (could_be_libsvm and libsvm.looks_like_libsvm(text.lines)):
+        request.check_options(source.name, "LIBSVM text")
+        if piece:
+            source.select(*piece)
+        return libsvm.read_libsvm(text, request)
+    return _text_batches(text, request, piece)
 
 
-def _matched(samples: Samples, source: str, reading: Reading, model: Model | None, width: int) -> Samples:
-    """For formats that hold a whole matrix: its columns in the model's order."""
-    _refuse_column_options(source, reading)
-    if (
-        model
-        and samples.feature_names
-        and not reading.by_position
-        and (order := columns_by_name(model.feature_names, samples.feature_names, source))
-    ):
-        return replace(samples, X=samples.X[:, order], feature_names=model.feature_names)
-    if samples.width != (expected := model.n_features if model else width):
-        raise DataError(
-            f"{source} has rows of {samples.width} features where {expected} are needed; supply the same ones"
-        )
-    return samples
+def _parquet_batches(source: Input, request: Request, piece: tuple[int, int] | None) -> Iterator[Samples]:
+    from classwise.formats.tables import columns, frames
+
+    request.check_options(source.name, "Parquet")
+    heading, parts = frames.parquet_frames(source)
+    return columns.planned_batches(
+        heading, parts, request, piece and (lambda: frames.parquet_frames(source, *piece)[1])
+    )
 
 
-def _refuse_column_options(source: str, reading: Reading) -> None:
-    if reading.drop or reading.group:
-        raise OptionError(
-            f"--drop and --group need a format with columns, which {source} is not; convert it to Parquet first"
-        )
+def _archive_batches(source: Input, request: Request) -> Iterator[Samples]:
+    from classwise.formats.tables import columns, frames, npz
+
+    content = source.read_all()
+    members = frames.checked_archive(content, source.name) if content.startswith(b"PK") else []
+    if any(name.endswith(".npy") for name in members):
+        request.check_options(source.name, "a NumPy archive")
+        return iter([matched(npz.read_npz(content, source.name, request.options), source.name, request)])
+    request.check_options(source.name, "a workbook")
+    return columns.planned_batches(*frames.workbook_frames(content, source.name, request.options), request)
+
+
+def _text_batches(text: Text, request: Request, piece: tuple[int, int] | None) -> Iterator[Samples]:
+    from classwise.formats.tables import arff, columns, frames
+
+    if arff.looks_like_arff(text.lines):
+        request.check_options(text.name, "ARFF")
+        return columns.planned_batches(*arff.arff_frames(text, request.options), request)
+
+    def own_piece() -> Any:
+        assert piece
+        text.source.select(*piece)
+        return frames.delimited_frames(text, request.options, at_top=not piece[0])[1]
+
+    request.check_options(text.name, "delimited text")
+    return columns.planned_batches(*frames.delimited_frames(text, request.options), request, piece and own_piece)
+
+
+def matched(samples: Samples, source: str, request: Request) -> Samples:
+    """For a whole matrix: its columns as the model's inputs."""
+    if not request.model:
+        return samples
+    recipe = request.model.recipe
+    if not samples.feature_names:
+        if samples.width != recipe.n_inputs:
+            raise DataError(
+                f"{source} has rows of {samples.width} features where {recipe.n_inputs} are needed; "
+                "supply the same ones"
+            )
+        return samples
+    order = bind(recipe, columns_called(samples.feature_names), source, request.by_position, "feature")
+    return replace(samples, X=samples.X[:, order], feature_names=tuple(samples.feature_names[at] for at in order))
 
 
 def table_writer(path: PathLike) -> Any:
@@ -142,6 +144,8 @@ def table_writer(path: PathLike) -> Any:
         raise OptionError(f"{path}: the name must say the format; end it in one of {', '.join(writers)}")
 
     def write(samples: Samples) -> None:
+        if samples.weights is not None and suffix != ".arff":
+            warn(f"{path} has no place for the rows' weights; only ARFF keeps them")
         with open_output(path) as file:
             writers[suffix](samples, file)
 

@@ -3,17 +3,19 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from classwise.core.errors import DataError, counted, listing, warn
 from classwise.formats.spreadsheet import from_spreadsheet
-from classwise.formats.tables.layout import MISSING, TRUTHS
+from classwise.formats.tables.numbers import MISSING, TRUTHS, as_numbers
 from classwise.samples import Samples
 from classwise.samples.labels import Labels
 
 Locate = Callable[[int, str], str]  # From a column and a cell's text to its place in the file.
+WEIGHTS = "weights"  # A frame's column beyond those of the heading.
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Heading:
     numeric: Sequence[bool]
     decimal: str = "."
     label: int | None = None  # The format's own choice of label column.
+    declared: Sequence[str] = ()  # Words that it lists as values, so that none of them means a gap.
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Columns:
             tuple(names[at] for at in self.features) if self.heading.named else None,
             groups=None if self.group is None else _identifiers(series[self.group]),
             ids=None if self.id is None else _identifiers(series[self.id]),
+            weights=frame[WEIGHTS].to_numpy() if WEIGHTS in frame.columns else None,
             descriptions=None if self.description is None else _identifiers(series[self.description]).astype(str),
             label_name=None if self.label is None else names[self.label],
         )
@@ -80,16 +84,16 @@ class Columns:
         written = distinct.filter(~distinct.is_in(MISSING))
         if not as_numbers(written, self.heading.decimal).null_count():
             is_whole = written.cast(pl.Int64, strict=False).null_count() == 0  # Exact beyond 2^53.
-            names = (
-                [name * (name not in MISSING) for name in distinct]
-                if is_whole
-                else as_numbers(distinct, self.heading.decimal)
-            )
+            if is_whole:
+                names: Any = ["" if name in MISSING else name for name in distinct]
+            else:
+                names = as_numbers(distinct, self.heading.decimal)
             return Labels(np.array(names), codes).tidied(source)
         # Among words, None is one too, and so is NA among codes such as EU.
         words = {
             "None",
             *self.known_classes,
+            *self.heading.declared,
             *(["NA"] if all(re.fullmatch("[A-Z]{2}", name) for name in written) else []),
         }
         if blanks := [name for name in distinct if name in MISSING and name not in words]:
@@ -97,11 +101,6 @@ class Columns:
         return Labels(
             np.array(["" if name in blanks else from_spreadsheet(name) for name in distinct], str), codes
         ).tidied(source)
-
-
-def as_numbers(text: pl.Series, decimal: str) -> pl.Series:
-    """Null where a cell is not a number."""
-    return (text.str.replace_many([",", "."], [".", "?"]) if decimal == "," else text).cast(pl.Float64, strict=False)
 
 
 def _identifiers(column: pl.Series) -> np.ndarray:

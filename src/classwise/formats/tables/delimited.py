@@ -12,13 +12,14 @@ BLOCK_BYTES = 2**23
 
 
 def read_frames(
-    blocks: Iterable[bytes], layout: Layout, source: str, keep_text: set[int]
+    blocks: Iterable[bytes], layout: Layout, source: str, keep_text: set[int], line: int = 0
 ) -> Iterator[tuple[pl.DataFrame, "Locator"]]:
     """Frames whose columns are named by position. A column is Float64 where all of a block's cells allow, else text.
 
     Empty lines are dropped, and so are rows of empty cells at the end. Such rows elsewhere are all null.
+    `line` is how many lines come before the blocks.
     """
-    line, skip, tail = 0, layout.first_line, b""
+    skip, tail = layout.first_line, b""
     for block in blocks:
         if skip:
             *skipped, block = block.split(b"\n", skip)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from classwise.core import limits
@@ -19,28 +20,51 @@ from classwise.formats.tables.columns import identifier_columns
 from classwise.formats.tables.delimited import BLOCK_BYTES, read_frames
 from classwise.formats.tables.layout import Layout, find_layout
 from classwise.formats.tables.text import Text
-from classwise.reading import Reading
+from classwise.options.reading import TableOptions
 
 Frames = tuple[Heading, Iterator[tuple[pl.DataFrame, Locate]]]
 
 
-def delimited_frames(text: Text, reading: Reading, at_top: bool = True) -> Frames:
-    layout = find_layout(text.lines, reading, text.name)
+def delimited_frames(text: Text, options: TableOptions, at_top: bool = True) -> Frames:
+    layout = find_layout(text.lines, options, text.name)
     return frames_of(
-        text.blocks(BLOCK_BYTES, b'"'), layout if at_top else replace(layout, first_line=0), text.name, reading
+        text.blocks(BLOCK_BYTES, b'"'), layout if at_top else replace(layout, first_line=0), text.name, options
     )
 
 
-def frames_of(
-    blocks: Iterable[bytes], layout: Layout, source: str, reading: Reading, label: int | None = None
-) -> Frames:
-    heading = Heading(
-        source, [from_spreadsheet(name) for name in layout.names], layout.named, layout.numeric, layout.decimal, label
-    )
-    return heading, read_frames(blocks, layout, source, identifier_columns(heading, reading))
+def frames_of(blocks: Iterable[bytes], layout: Layout, source: str, options: TableOptions) -> Frames:
+    names = [from_spreadsheet(name) for name in layout.names]
+    heading = Heading(source, names, layout.named, layout.numeric, layout.decimal)
+    return heading, read_frames(blocks, layout, source, identifier_columns(heading, options))
 
 
-def workbook_frames(content: bytes, source: str, reading: Reading) -> Frames:
+def memory_frames(table: Any, source: str) -> Frames:
+    """A pandas or Polars frame."""
+    names = [str(name) for name in table.columns]
+    if isinstance(table, pl.DataFrame):
+        series = table.get_columns()
+    else:
+        series = [_from_pandas(table.iloc[:, at]) for at in range(len(names))]
+    frame = pl.DataFrame([column.alias(str(at)) for at, column in enumerate(series)])
+    is_named = all(isinstance(name, str) for name in table.columns)
+    return Heading(source, names, is_named, _are_numeric(frame.dtypes)), iter([(frame, lambda *_: source)])
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    """Polars' own conversion needs PyArrow."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub":
+        return pl.Series(column.to_numpy())
+    values = column.astype(object).where(column.notna(), None).tolist()
+    if all(isinstance(value, int | float | None) for value in values):
+        return pl.Series(values, strict=False)
+    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+
+
+def _are_numeric(kinds: Iterable[Any]) -> list[bool]:
+    return [kind.is_numeric() or kind == pl.Boolean for kind in kinds]
+
+
+def workbook_frames(content: bytes, source: str, options: TableOptions) -> Frames:
     """A sheet is read as the CSV that it would save as, with every digit kept."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -48,20 +72,20 @@ def workbook_frames(content: bytes, source: str, reading: Reading) -> Frames:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = book.sheet_names
         sheets = (
-            [book.get_sheet_by_name(names[chosen_column(names, reading.layer, source, "--layer", "sheet")])]
-            if reading.layer
+            [book.get_sheet_by_name(names[chosen_column(names, options.layer, source, "--layer", "sheet")])]
+            if options.layer
             else map(book.get_sheet_by_name, names)
         )
         sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
         rows = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise DataError(f"{source} is not a workbook that can be read ({error}); save it as .xlsx or CSV") from error
-    if len(names) > 1 and not reading.layer:
+    if len(names) > 1 and not options.layer:
         note(f"{source}: reading the largest sheet, {sheet.name!r}; --layer picks another")
     out = io.StringIO()
     csv.writer(out, delimiter=";", lineterminator="\n").writerows([_cell(value) for value in row] for row in rows)
-    layout = find_layout(out.getvalue().split("\n"), replace(reading, separator=";", decimal="."), source)
-    return frames_of([out.getvalue().encode()], layout, source, reading)
+    layout = find_layout(out.getvalue().split("\n"), replace(options, separator=";", decimal="."), source)
+    return frames_of([out.getvalue().encode()], layout, source, options)
 
 
 def _cell(value: Any) -> str:
@@ -84,8 +108,9 @@ def parquet_frames(source: Input, piece: int = 0, pieces: int = 1) -> Frames:
     def damaged(error: BaseException) -> DataError:
         return DataError(f"{source.name} is damaged or cut short ({str(error).splitlines()[0]}); get a fresh copy")
 
+    is_scannable = source.is_plain_file and str(source.path).isprintable()  # Polars takes only UTF-8 names.
     try:
-        table = pl.scan_parquet(source.path if source.is_plain_file else source.read_all(), glob=False)  # type: ignore[arg-type]
+        table = pl.scan_parquet(source.path if is_scannable else source.read_all(), glob=False)  # type: ignore[arg-type]
         schema, height = table.collect_schema(), table.select(pl.len()).collect().item()
     except (pl.exceptions.PolarsError, OSError) as error:
         raise damaged(error) from error
@@ -101,6 +126,4 @@ def parquet_frames(source: Input, piece: int = 0, pieces: int = 1) -> Frames:
             except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
                 raise damaged(error) from error
 
-    return Heading(
-        source.name, schema.names(), True, [kind.is_numeric() or kind == pl.Boolean for kind in schema.dtypes()]
-    ), batches()
+    return Heading(source.name, schema.names(), True, _are_numeric(schema.dtypes())), batches()

@@ -9,11 +9,9 @@ from typing import NamedTuple
 
 from classwise.core.errors import DataError, OptionError, counted, note
 from classwise.core.names import is_label_name
-from classwise.reading import Reading
+from classwise.formats.tables.numbers import MISSING, decimal_mark, is_number, plain_value
+from classwise.options.reading import TableOptions
 
-MISSING = ["", "NA", "N/A", "#N/A", "n/a", "na", "NaN", "nan", "NAN", "NULL", "null", "None", "?"]
-TRUTHS = {"TRUE": "1", "True": "1", "true": "1", "FALSE": "0", "False": "0", "false": "0"}
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|[-+]?(?i:inf(inity)?)")
 _SEPARATORS = "\t;|, "  # Where several would do, the first: a comma may be a decimal mark, and a space part of a name.
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _LINES_JUDGED = 300
@@ -44,10 +42,6 @@ def split(line: str, separator: str, quote: str = '"') -> list[str]:
     return [
         cell.strip() for cell in next(csv.reader([line], delimiter=separator, quotechar=quote, skipinitialspace=True))
     ]
-
-
-def is_number(cell: str) -> bool:
-    return cell in TRUTHS or _NUMBER.fullmatch(cell) is not None
 
 
 class _Row(NamedTuple):
@@ -91,6 +85,16 @@ class _Body(NamedTuple):
         numbers = sum(map(is_number, filled))
         return numbers == len(filled) or (2 * numbers >= len(filled) and 2 * sum(map(bool, row.cells)) >= self.width)
 
+    def could_be_units(self, row: _Row) -> bool:
+        """Words, and no numbers, where the later rows have numbers; and none of their words."""
+        over_numbers = [cell for cell in compress(row.cells, self.numeric) if cell not in MISSING]
+        words = {cell for cells in self.rows for cell in cells} - {*MISSING}
+        return (
+            bool(over_numbers)
+            and not row.cells[0].startswith("#")
+            and not any(is_number(cell) or cell in words for cell in row.cells)
+        )
+
     def could_be_header(self, row: _Row) -> bool:
         if row.is_remark:
             return len(row.cells) == self.width and any(map(is_label_name, row.cells))
@@ -98,8 +102,8 @@ class _Body(NamedTuple):
         return len(row.cells) in (self.width, self.width - 1) and 2 * sum(map(bool, row.cells)) > used
 
 
-def find_layout(lines: list[str], reading: Reading, source: str) -> Layout:
-    start = reading.skip_rows or 0
+def find_layout(lines: list[str], options: TableOptions, source: str) -> Layout:
+    start = options.skip_rows or 0
     numbered = [
         (at, line)
         for at, line in enumerate(lines[start : start + _LINES_JUDGED], start)
@@ -107,23 +111,27 @@ def find_layout(lines: list[str], reading: Reading, source: str) -> Layout:
     ]
     if not numbered:
         raise DataError(f"{source} has no rows of data")
-    separator = _separator([line for _, line in numbered if not line.startswith("# ")], reading.separator)
+    separator = _separator([line for _, line in numbered if not line.startswith("# ")], options.separator)
     rows = [_Row(at, split(line.removeprefix("# "), separator), line.startswith("# ")) for at, line in numbered]
     body = _Body.of(rows)
-    header, first = _header_and_first_row(rows, body, reading, source)
+    header, first = _header_and_first_row(rows, body, options, source)
+    last_above = first - 1
+    if header is not None and first < len(rows) and body.could_be_units(rows[first]):
+        note(f"{source}: line {rows[first].line + 1} is taken for units, and skipped")
+        last_above, first = first, first + 1
     if first >= len(rows):
         raise DataError(f"{source} has no rows of data")
     if titles := sum(not row.is_remark for row in rows[: first if header is None else header]):
         note(f"{source}: {counted(titles, 'line')} above the table skipped")
     names = [f"column_{at + 1}" for at in range(body.width)] if header is None else _names(rows[header], body, source)
     cells = [cell for row in rows[first:] for cell in compress(row.cells, body.numeric)]
-    decimal = reading.decimal or _decimal_mark(cells, separator, source)
+    decimal = options.decimal or decimal_mark(cells, separator, source)
     return Layout(
         separator,
         names,
         header is not None,
         body.numeric,
-        rows[first].line if header is None else rows[header].line + 1,
+        rows[first].line if header is None else rows[last_above].line + 1,
         decimal,
     )
 
@@ -143,15 +151,15 @@ def _separator(lines: list[str], given: str | None) -> str:
         return ","
 
 
-def _header_and_first_row(rows: list[_Row], body: _Body, reading: Reading, source: str) -> tuple[int | None, int]:
+def _header_and_first_row(rows: list[_Row], body: _Body, options: TableOptions, source: str) -> tuple[int | None, int]:
     first = next((at for at, row in enumerate(rows) if body.is_data(row)), 1)
-    if reading.skip_rows is not None:
-        first = min(first, int(reading.header is not False))
-    if reading.header is False:
+    if options.skip_rows is not None:
+        first = min(first, int(options.header is not False))
+    if options.header is False:
         return None, first
-    candidates = [at for at in range(first) if body.could_be_header(rows[at]) or reading.skip_rows is not None]
+    candidates = [at for at in range(first) if body.could_be_header(rows[at]) or options.skip_rows is not None]
     if candidates:
-        # Of adjacent full rows the first is the header. Units below it are then reported, and not taken for names.
+        # Of adjacent full rows the first is the header. Units below it are then not taken for names.
         header = candidates[-1]
         while (
             header - 1 in candidates
@@ -160,7 +168,7 @@ def _header_and_first_row(rows: list[_Row], body: _Body, reading: Reading, sourc
         ):
             header -= 1
         return header, header + 1
-    if first < len(rows) and (reading.header or _is_numeric_header(rows[first].cells, body, source)):
+    if first < len(rows) and (options.header or _is_numeric_header(rows[first].cells, body, source)):
         return first, first + 1
     return None, first
 
@@ -171,7 +179,7 @@ def _is_numeric_header(cells: list[str], body: _Body, source: str) -> bool:
         is_label_name(cell) and all(row[at] != cell for row in body.rows) for at, cell in enumerate(cells[: body.width])
     ):
         return True
-    numbers = [float(cell.replace(",", ".")) for cell in cells if _NUMBER.fullmatch(cell)]
+    numbers = [value for cell in cells if (value := plain_value(cell)) is not None]
     if len(numbers) < 3:
         return False
     has_word = any(not is_number(cell) and cell not in MISSING[1:] for cell in compress(cells, body.numeric))
@@ -198,15 +206,3 @@ def _names(header: _Row, body: _Body, source: str) -> list[str]:
             "check --separator"
         )
     return names
-
-
-def _decimal_mark(cells: list[str], separator: str, source: str) -> str:
-    commas, points = ([cell for cell in cells if mark in cell and is_number(cell)] for mark in ",.")
-    if not commas or len(points) > len(commas):
-        return "," if separator == ";" and not points else "."
-    if separator != ";" and all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) for cell in commas):
-        raise DataError(
-            f"{source}: in {commas[0]!r} the comma could mark decimals or thousands; pass --decimal , "
-            "or save without thousands marks"
-        )
-    return ","

@@ -9,12 +9,11 @@ import numpy as np
 from classwise.core import limits
 from classwise.core.errors import DataError, counted, warn
 from classwise.core.threads import slices, stream
+from classwise.formats.tables.request import Request
 from classwise.formats.tables.text import Text
 from classwise.kernels.decimal import PADDING, powers_of_five
 from classwise.kernels.libsvm import Scan, count_marks, scan_lines
 from classwise.kernels.sparse import Sparse
-from classwise.methods.model import Model
-from classwise.reading import Reading
 from classwise.samples import Matrix, Samples, is_sparse
 from classwise.samples.labels import Labels
 
@@ -42,10 +41,12 @@ class _Block(NamedTuple):
     ignored: int  # Entries beyond the model's features.
 
 
-def read_libsvm(text: Text, reading: Reading, model: Model | None) -> Iterator[Samples]:
+def read_libsvm(text: Text, request: Request) -> Iterator[Samples]:
     """Without a model, each batch is as wide as its own rows need, and zero-based if it uses index 0."""
-    base = model.index_base if model and reading.index_base is None else reading.index_base
-    width = model.n_features if model else None
+    base, width = request.options.index_base, None
+    if request.model:
+        width = request.model.recipe.n_inputs
+        base = request.model.recipe.index_base if base is None else base
     lines = ignored = 0
     try:
         for block in stream(lambda data: _parse(data, base, width), text.blocks(_BLOCK_BYTES)):

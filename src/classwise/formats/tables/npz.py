@@ -8,12 +8,12 @@ from typing import IO, Any
 import numpy as np
 
 from classwise.core.errors import DataError, listing
-from classwise.reading import Reading
+from classwise.options.reading import TableOptions
 from classwise.samples import Samples, is_sparse
 from classwise.samples.labels import Labels
 
 
-def read_npz(content: bytes, source: str, reading: Reading) -> Samples:
+def read_npz(content: bytes, source: str, options: TableOptions) -> Samples:
     try:
         with np.load(io.BytesIO(content), allow_pickle=False) as archive:
             arrays = dict(archive)
@@ -27,7 +27,7 @@ def read_npz(content: bytes, source: str, reading: Reading) -> Samples:
         for name, array in arrays.items()
         if array.shape in (X.shape[:1], (X.shape[0], 1)) and name not in _RESERVED
     ]
-    label = reading.field or next((name for name in rest if name.lower() == "y"), rest[0] if len(rest) == 1 else None)
+    label = options.field or next((name for name in rest if name.lower() == "y"), rest[0] if len(rest) == 1 else None)
     if label not in (None, *rest) or (label is None and "y" in arrays):
         raise DataError(f"{source} has no array {label or 'y'!r} with one label for each of its {X.shape[0]:,} rows")
     names = tuple(map(str, arrays["feature_names"].ravel())) if "feature_names" in arrays else None

@@ -1,5 +1,6 @@
 """Tables of columns, written by Polars."""
 
+import re
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -95,18 +96,24 @@ def write_parquet(samples: Samples, file: IO[bytes]) -> None:
 
 def write_arff(samples: Samples, file: IO[bytes]) -> None:
     def quoted(text: Any) -> str:
-        return '"' + " ".join(str(text).split()).replace('"', "'") + '"'
+        return '"' + re.sub(r'(["\\])', r"\\\1", " ".join(str(text).split())) + '"'
 
-    for number, frame in enumerate(_frames(samples, for_spreadsheet=False)):
-        if not number:
+    done = 0
+    for frame in _frames(samples, for_spreadsheet=False):
+        if not done:
             kinds = ["numeric" if kind.is_numeric() else "string" for kind in frame.dtypes]
             if samples.labels:
                 kinds[-1] = "{" + ",".join(map(quoted, samples.classes)) + "}"
             lines = [f"@attribute {quoted(name)} {kind}\n" for name, kind in zip(frame.columns, kinds, strict=True)]
             file.write("".join(["@relation classwise\n", *lines, "@data\n"]).encode())
-        frame = frame.with_columns(pl.col(pl.Float32, pl.Float64).cast(pl.Float64).fill_nan(None))
-        frame = frame.with_columns(
-            pl.format('"{}"', pl.col(name).str.replace_all('"', "'")).alias(name)
-            for name in frame.select(pl.col(pl.String)).columns
-        )
-        file.write(frame.write_csv(include_header=False, null_value="?", quote_style="never").encode())
+        columns = [
+            column.replace({text: quoted(text) for text in column.drop_nulls().unique()})
+            if column.dtype == pl.String
+            else column
+            for column in frame.with_columns(pl.col(pl.Float32, pl.Float64).cast(pl.Float64).fill_nan(None))
+        ]
+        if samples.weights is not None:
+            weights = samples.weights[done : done + frame.height].tolist()
+            columns.append(pl.Series("{weight}", [f"{{{weight}}}" for weight in weights]))
+        file.write(pl.DataFrame(columns).write_csv(include_header=False, null_value="?", quote_style="never").encode())
+        done += frame.height

@@ -1,4 +1,4 @@
-"""The float64 distance, the list of the k nearest, and the vote: the part that every search shares.
+"""The float64 distance, the list of the k nearest, and the vote: the part that every search probabilities.
 
 Neighbours are ordered by distance, then later library row first. A tied vote goes to the class met first.
 """
@@ -87,9 +87,9 @@ def offer_sparse(
 
 @kernel
 def vote(
-    rows: np.ndarray, k: int, classes: np.ndarray, votes: np.ndarray, codes: np.ndarray, shares: np.ndarray
+    rows: np.ndarray, k: int, classes: np.ndarray, votes: np.ndarray, codes: np.ndarray, probabilities: np.ndarray
 ) -> None:
-    """The verdict of each query's first k neighbours. `votes` is a zero for each class; `shares` may be empty."""
+    """The verdict of each query's first k neighbours. `votes` is a zero a class; `probabilities` may be empty."""
     for query in range(len(codes)):
         found = 0
         while found < k and rows[query, found] >= 0:
@@ -102,10 +102,10 @@ def vote(
                 winner, most, tied = code, votes[code], False
             tied |= votes[code] == most and code != winner
         codes[query] = winner
-        if len(shares):
+        if len(probabilities):
             for code in range(len(votes)):
-                shares[query, code] = votes[code] / found
+                probabilities[query, code] = votes[code] / found
             if tied:  # One ulp up keeps the label the most probable class.
-                shares[query, winner] = np.int64(np.float64(most / found).view(np.int64) + 1).view(np.float64)
+                probabilities[query, winner] = np.int64(np.float64(most / found).view(np.int64) + 1).view(np.float64)
         for at in range(found):
             votes[classes[rows[query, at]]] = 0

@@ -20,7 +20,7 @@ _VISITED = np.iinfo(np.int32).max
 
 class Tree(NamedTuple):
     boxes: np.ndarray  # (nodes, features, 2, FANOUT): each child's low and high corner. Unused children are infinite.
-    firsts: np.ndarray  # Where each level starts in `boxes`; last, their number.
+    offsets: np.ndarray  # Where each level starts in `boxes`; last, their number.
     points: np.ndarray  # (leaves, features, FANOUT)
     rows: np.ndarray  # The library row of each point.
     kinds: np.ndarray  # (nodes and then leaves, FANOUT): the class of each child, or -1 for a mixed one.
@@ -128,11 +128,11 @@ def _walk(search: Search, query: int, for_vote: bool, nearest: Nearest, keys: np
     tree, place, floor = search.tree, search.places[query], 1e-36
     for j in range(len(place)):
         floor += 1e-10 * np.float64(place[j]) ** 2  # (a + e)^2 <= 1.0005 a^2 + 2001 e^2, with e = 2^-23 |place|
-    depth, factor = len(tree.firsts) - 2, search.gain * search.gain * 1.001
+    depth, factor = len(tree.offsets) - 2, search.gain * search.gain * 1.001
     limit, level, path[0], settled = np.float32(1e37).view(np.int32), 0, 0, _NO_CLASS
     store(keys, 0, _box_keys(tree.boxes[0], place))
     while level >= 0:
-        kinds = load(tree.kinds, (tree.firsts[level] + path[level]) * FANOUT, FANOUT)
+        kinds = load(tree.kinds, (tree.offsets[level] + path[level]) * FANOUT, FANOUT)
         children = where(kinds == settled, _VISITED, load(keys, level * FANOUT, FANOUT))
         key = lowest(children)
         if key & -FANOUT > limit:
@@ -143,9 +143,9 @@ def _walk(search: Search, query: int, for_vote: bool, nearest: Nearest, keys: np
         if level < depth:
             level += 1
             path[level] = child
-            store(keys, level * FANOUT, _box_keys(tree.boxes[tree.firsts[level] + child], place))
+            store(keys, level * FANOUT, _box_keys(tree.boxes[tree.offsets[level] + child], place))
             continue
-        kinds = load(tree.kinds, (tree.firsts[depth + 1] + child) * FANOUT, FANOUT)
+        kinds = load(tree.kinds, (tree.offsets[depth + 1] + child) * FANOUT, FANOUT)
         points = where(kinds == settled, _VISITED, _point_keys(tree.points[child], place))
         key = lowest(points)
         if settled != _NO_CLASS and key & -FANOUT <= limit:

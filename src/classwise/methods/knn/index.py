@@ -15,6 +15,8 @@ _TREE_FEATURES = 32
 _SAMPLED_ROWS = 2048
 _EXPLAINED = 0.85  # The share of the variance that a projection keeps.
 _SEED_FEATURES = 30
+_OUTLYING = 1000  # Times the reach of most rows.
+_VAST = 1e12
 
 
 class Index(Protocol):
@@ -30,14 +32,10 @@ def index_for(library: np.ndarray, classes: np.ndarray) -> Index:
     sample = library[np.sort(shuffle_keys(np.arange(_SAMPLED_ROWS)) % np.uint64(rows))[:: 1 + 4 * (rows < 512)]].astype(
         np.float64
     )
-    centre = sample.mean(axis=0)
-    sample -= centre
-    gain = (
-        1 / (max(abs(float(library.max())), abs(float(library.min()))) or 1)
-        if features <= _TREE_FEATURES
-        else 1 / (abs(sample).max() or 1)
-    )
-    sample *= gain
+    centre, extent = _bulk(sample)
+    gain = 1 / extent
+    sample = (sample - centre) * gain
+    sample = sample[abs(sample).max(axis=1) < _OUTLYING]
     if features <= _TREE_FEATURES:
         variances, axes = np.linalg.eigh(sample.T @ sample)
         filled = np.count_nonzero(variances.cumsum() > 0.02 * variances.sum())
@@ -50,6 +48,14 @@ def index_for(library: np.ndarray, classes: np.ndarray) -> Index:
             kept = max(int(np.searchsorted(explained, _EXPLAINED * (sample**2).sum())), _SEED_FEATURES) | 1
             return PrunedIndex(library, Embedding(centre, gain, np.ascontiguousarray(axes[:, :kept])))
     return ScanIndex(library, Embedding(centre, gain, None))
+
+
+def _bulk(sample: np.ndarray) -> tuple[np.ndarray, float]:
+    """The middle of most rows and how far they reach, which a few vast values must not move."""
+    middle = np.median(sample[:: len(sample) // 64 + 1], axis=0)
+    distances = abs(sample - middle).max(axis=1)
+    extent = np.quantile(distances, 0.9, method="lower") or distances[distances > 0].min(initial=1.0)
+    return sample[distances <= _OUTLYING * extent / 2].mean(axis=0), float(extent)
 
 
 def _leading_axes(sample: np.ndarray, count: int) -> np.ndarray:
@@ -68,14 +74,14 @@ class Embedding(NamedTuple):
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         centred = np.subtract(rows, self.centre)
+        np.clip(centred, -_VAST / self.gain, _VAST / self.gain, out=centred)  # Keeps float32 finite, and only shortens.
+        centred *= self.gain
         if self.axes is None:
-            centred *= self.gain
             return centred
-        with np.errstate(over="ignore", invalid="ignore"):
-            places = centred @ (self.axes * self.gain)
-            if places.shape[1] < len(self.axes):
-                rest = np.einsum("ij,ij->i", centred, centred) * self.gain**2 - np.einsum("ij,ij->i", places, places)
-                places = np.column_stack([places, np.sqrt(np.maximum(rest, 0))])
+        places = centred @ self.axes
+        if places.shape[1] < len(self.axes):
+            rest = np.einsum("ij,ij->i", centred, centred) - np.einsum("ij,ij->i", places, places)
+            places = np.column_stack([places, np.sqrt(np.maximum(rest, 0))])
         return places
 
     def of_all(self, rows: np.ndarray, dtype: Any) -> np.ndarray:
@@ -125,13 +131,12 @@ class TreeIndex:
             )
             kinds.append(np.where(lows[:, -1] == highs[:, -1], lows[:, -1], -1).astype(np.int32))
             low, high = lows.min(axis=2), highs.max(axis=2)
-        firsts = np.cumsum([0, *map(len, levels[:0:-1])])
-        self.tree = tree.Tree(np.concatenate(levels[:0:-1]), firsts, levels[0], rows, np.concatenate(kinds[::-1]))
+        offsets = np.cumsum([0, *map(len, levels[:0:-1])])
+        self.tree = tree.Tree(np.concatenate(levels[:0:-1]), offsets, levels[0], rows, np.concatenate(kinds[::-1]))
 
     def search(self, queries: np.ndarray, nearest: Nearest, for_vote: bool = False) -> None:
-        # Pulling a vast query toward the library keeps float32 finite, and its distances lower bounds.
-        places = np.fmax(np.fmin(self.embedding(queries), 1e15), -1e15).astype(np.float32)
-        depth = len(self.tree.firsts)
+        places = self.embedding(queries).astype(np.float32)
+        depth = len(self.tree.offsets)
         scratch = aligned((depth, tree.FANOUT), np.int32), np.empty(depth, np.int64)
         search = tree.Search(self.tree, self.embedding.gain, places, queries, self.library, self.classes)
         tree.search_tree(search, for_vote, nearest, *scratch)

@@ -7,13 +7,17 @@ import numpy as np
 
 from classwise.core import limits
 from classwise.core.errors import DataError, OptionError, counted
+from classwise.core.machine import memory_bytes
+from classwise.core.options import number, option
 from classwise.kernels.batch import NATIVE_DTYPES
 from classwise.kernels.sparse import Sparse
 from classwise.methods.knn.rule import Library
 from classwise.methods.method import Fit, Method
 from classwise.methods.moments import Moments
-from classwise.methods.options import number, option, scale_option
+from classwise.methods.options import scale_option
 from classwise.methods.scaling import Scaling
+from classwise.methods.screening import scan
+from classwise.methods.strays import stray_rows
 from classwise.samples import Matrix, Samples, is_sparse
 from classwise.samples.splits import shuffle_keys
 
@@ -37,6 +41,7 @@ class KNN(Method):
     """Exact Euclidean neighbours, ordered by distance and then later row first. Probabilities are vote shares."""
 
     name: ClassVar[str] = "knn"
+    resists_strays: ClassVar[bool] = True
     k: int | str = option(
         5, number(1, whole=True, also=("auto",)), "K", "How many neighbours vote; auto picks by leave-one-out."
     )
@@ -46,23 +51,24 @@ class KNN(Method):
     def learn(self, samples: Samples) -> Fit:
         if self.k != "auto" and int(self.k) > len(samples):
             raise DataError(f"k is {self.k}, but the library has only {counted(len(samples), 'sample')}; lower k")
-        if not samples.complete_rows().all():
-            raise DataError("the training data holds NaN or infinity; leave those rows out")
         scaling, X = self._scaling(samples), _stored(samples.X)
         if is_sparse(X):
             scaling = scaling._replace(centre=np.zeros(samples.width))  # No distance depends on the centre.
         if scaling.centre.any() or (scaling.spread != 1).any():
             X = scaling.applied(X)
         values, columns, starts = Sparse.of(X) if is_sparse(X) else (X, np.empty(0, np.uint32), np.empty(0, np.uint64))
+        if np.may_share_memory(values, samples.X.data if is_sparse(samples.X) else samples.X):
+            values = values.copy()  # Else the caller's later edits would change the model.
         ids = np.empty(0, np.int64) if samples.ids is None else samples.ids
         ids = ids.astype(np.int64) if ids.dtype.kind in "iu" else ids.astype(str)[:, None].view(np.uint32)
-        library = Library(1, values, columns, starts, np.ascontiguousarray(samples.codes), ids, *scaling)
+        library = Library(1, values, columns.copy(), starts, np.ascontiguousarray(samples.codes), ids, *scaling)
         if not library.is_bounded:
             raise DataError(f"the training data has values beyond {limits.MAGNITUDE:g}; leave out or rescale them")
+        notes = () if samples.weights is None else ("each neighbour has one vote, whatever the weight of its row",)
         if self.k != "auto":
-            return Fit(replace(library, k=int(self.k)))
+            return Fit(replace(library, k=int(self.k)), notes)
         best = _best_k(library, samples)
-        return Fit(replace(library, k=best), chosen={"k": best})
+        return Fit(replace(library, k=best), notes, chosen={"k": best})
 
     def _scaling(self, samples: Samples) -> Scaling:
         if self.statistics is not None:
@@ -72,6 +78,7 @@ class KNN(Method):
             return Scaling(means, np.where(deviations > 0, deviations, 1))
         if self.scale == "none":
             return Scaling(np.zeros(samples.width), np.ones(samples.width))
+        samples = samples.take(~stray_rows(samples, *scan(samples)[1:])[0])
         return Scaling.of(str(self.scale), Moments.of(samples, full=False))
 
 
@@ -82,7 +89,7 @@ def _stored(X: Matrix) -> Matrix:
     if (
         X.shape[1] > _DENSE_FEATURES
         or X.nnz < 0.02 * X.shape[0] * X.shape[1]
-        or 32 * X.shape[0] * X.shape[1] > limits.memory_bytes()
+        or 32 * X.shape[0] * X.shape[1] > memory_bytes()
     ):
         return X
     with np.errstate(invalid="ignore", over="ignore"):

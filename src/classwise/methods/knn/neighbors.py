@@ -1,5 +1,6 @@
 """The neighbours behind a k-NN model's verdicts."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,8 @@ def find_neighbors(
     if not 1 <= count <= len(library.codes):
         raise OptionError(f"k must be from 1 to the library's {len(library.codes):,} rows, not {count}")
     if X is not None:
-        parts = model.each_chunk(X, None, lambda _, rows: library.neighbors(rows, count))
+        searched = library if count == library.k else replace(library, k=count)  # An index serves only its own k.
+        parts = replace(model, rule=searched).each_chunk(X, lambda _, rows: searched.neighbors(rows))
         distances, rows = map(np.concatenate, zip(*parts, strict=True))
     elif groups is not None and np.shape(groups) != library.codes.shape:
         raise OptionError(f"groups must have one entry for each of the library's {len(library.codes):,} rows")

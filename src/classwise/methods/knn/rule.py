@@ -12,7 +12,8 @@ from classwise.kernels.batch import NATIVE_DTYPES, Batch
 from classwise.kernels.neighbors.nearest import Nearest, offer_sparse, vote
 from classwise.kernels.posterior import NO_PROBABILITIES
 from classwise.kernels.sparse import Sparse
-from classwise.methods.knn.index import Index, PlainIndex, index_for
+from classwise.methods.knn.duplicates import index_without_copies
+from classwise.methods.knn.index import Index, PlainIndex
 from classwise.methods.model import Rule, has_shape, rows_for
 
 _QUERIES_WORTH_AN_INDEX = 16
@@ -42,47 +43,49 @@ class Library(Rule, kind="library"):
         self.__dict__["queries"] = queries = self.__dict__.get("queries", 0) + rows
         if queries >= _QUERIES_WORTH_AN_INDEX and "index" not in self.__dict__ and not self.takes_sparse:
             with serial_blas():
-                self.__dict__["index"] = index_for(self.values, self.codes)
+                self.__dict__["index"] = index_without_copies(self.values, self.codes, self.k)
 
     @property
     def _index(self) -> Index:
         return self.__dict__.get("index") or PlainIndex(self.values)
 
     def decide(self, rows: Batch | Sparse, codes: np.ndarray, probabilities: np.ndarray) -> None:
-        self.vote(self._search(self._scaled(rows), self.k, for_vote=True).rows, self.k, codes, probabilities)
+        self.vote(
+            self._search(self._index, self._scaled(rows), self.k, for_vote=True).rows, self.k, codes, probabilities
+        )
 
     def vote(self, rows: np.ndarray, k: int, codes: np.ndarray, probabilities: np.ndarray = NO_PROBABILITIES) -> None:
         vote(rows, k, self.codes, np.zeros(probabilities.shape[1] or self._class_count, np.int64), codes, probabilities)
 
-    def neighbors(self, rows: Batch | Sparse, k: int) -> Neighbors:
-        return _finished([self._search(self._scaled(rows), k)])
+    def neighbors(self, rows: Batch | Sparse) -> Neighbors:
+        return _finished([self._search(self._index, self._scaled(rows), self.k)])
 
     def own_neighbors(self, k: int, groups: np.ndarray | None = None, rows: np.ndarray | None = None) -> Neighbors:
         """The neighbours of the library's own `rows` (default all) outside their group, or other than themselves."""
         everyone = np.arange(len(self.codes))
         numbers = everyone if groups is None else np.unique(groups, return_inverse=True)[1].astype(np.int64)
         asked = everyone if rows is None else rows
-        self.prepare(len(asked))
+        index = self._index
+        if not self.takes_sparse:
+            with serial_blas():
+                index = index_without_copies(self.values, self.codes, k, numbers)
 
         def search(span: slice) -> Nearest:
-            own = (
-                Sparse.of(self._matrix[asked[span]])
-                if self.takes_sparse
-                else self.values[asked[span]].astype(np.float64)
-            )
-            return self._search(own, k, numbers, numbers[asked[span]])
+            if self.takes_sparse:
+                queries: Any = Sparse.of(self._matrix[asked[span]])
+            else:
+                queries = self.values[asked[span]].astype(np.float64)
+            return self._search(index, queries, k, numbers, numbers[asked[span]])
 
         with serial_blas():
-            return _finished(run_all(search, slices(len(asked), self.chunk_rows)))
+            return _finished(
+                run_all(search, slices(len(asked), self.chunk_rows if self.takes_sparse else index.chunk_rows))
+            )
 
     def row_ids(self) -> np.ndarray | None:
-        return (
-            None
-            if not len(self.ids)
-            else self.ids
-            if self.ids.ndim == 1
-            else self.ids.view(f"U{self.ids.shape[1]}")[:, 0]
-        )
+        if not len(self.ids):
+            return None
+        return self.ids if self.ids.ndim == 1 else self.ids.view(f"U{self.ids.shape[1]}")[:, 0]
 
     def _scaled(self, rows: Batch | Sparse) -> Any:
         if self.takes_sparse:
@@ -93,6 +96,7 @@ class Library(Rule, kind="library"):
 
     def _search(
         self,
+        index: Index,
         queries: Any,
         k: int,
         groups: np.ndarray = _NO_GROUPS,
@@ -114,11 +118,10 @@ class Library(Rule, kind="library"):
             )
             nearest.rows[np.isnan(products[:, 0])] = -1
         elif np.isfinite(queries).all():
-            self._index.search(queries, nearest, for_vote)
+            index.search(queries, nearest, for_vote)
         elif (complete := np.isfinite(queries).all(axis=1)).any():
-            nearest.squares[complete], nearest.rows[complete] = self._search(queries[complete], k, for_vote=for_vote)[
-                :2
-            ]
+            found = self._search(index, queries[complete], k, for_vote=for_vote)
+            nearest.squares[complete], nearest.rows[complete] = found.squares, found.rows
         return nearest
 
     @property

@@ -42,12 +42,12 @@ def softmax_slope(
     expected = (1 - doubt * len(sizes)) * outputs[np.arange(len(codes)), codes] + doubt * outputs.sum(axis=1)
     slope, low, high = 4.0, _LEAST_SLOPE, np.inf
     for _ in range(50):
-        shares = np.exp(slope * outputs)
-        whole = shares.sum(axis=1)
-        shares *= outputs
-        mean = shares.sum(axis=1) / whole
+        odds = np.exp(slope * outputs)
+        whole = odds.sum(axis=1)
+        odds *= outputs
+        mean = odds.sum(axis=1) / whole
         gradient = weights @ (mean - expected)
-        curvature = weights @ (np.einsum("ij,ij->i", shares, outputs) / whole - mean**2)
+        curvature = weights @ (np.einsum("ij,ij->i", odds, outputs) / whole - mean**2)
         if abs(gradient) <= 1e-5 * slope * curvature:
             break
         low, high = (slope, high) if gradient < 0 else (low, slope)

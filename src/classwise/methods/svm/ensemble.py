@@ -67,6 +67,7 @@ def one_versus_one(
     members, pairs = rows_by_class(samples.codes, count), list(combinations(range(count), 2))
     as_supports = (
         is_sparse(X)
+        and not scaling.centre.any()
         and samples.width > DIRECT_FEATURES
         and len(pairs) * samples.width > 4 * (X.nnz + len(samples) * count)
     )
@@ -75,7 +76,7 @@ def one_versus_one(
             24.0 * len(pairs) * samples.width, f"the weights of {len(pairs):,} pairs", "use --ensemble 1vr"
         )
     planes = np.empty((len(pairs), 1 if as_supports else samples.width + 1))
-    shares, sigmoids = np.zeros((len(samples) * as_supports, count)), np.empty((2, len(pairs)))
+    coefficients, sigmoids = np.zeros((len(samples) * as_supports, count)), np.empty((2, len(pairs)))
 
     def train(index: int) -> None:
         first, second = pairs[index]
@@ -85,7 +86,7 @@ def one_versus_one(
         sigmoids[:, index] = platt(solution.outputs, solution.held_out, positive, costs[rows], sizes[[first, second]])
         planes[index] = solution.w[-planes.shape[1] :]
         if as_supports:
-            shares[rows, np.where(positive, second, first)] = solution.shares
+            coefficients[rows, np.where(positive, second, first)] = solution.coefficients
 
     run_all(train, range(len(pairs)), _pair_operations(X, count))
     if not as_supports:
@@ -93,5 +94,5 @@ def one_versus_one(
     order = np.concatenate(members)
     supports = Sparse.of(scaling.applied(X[order]).T.tocsr())  # Scaled again, to stand for scaling the rows to predict.
     return PairSupports(
-        sigmoids[0], sigmoids[1], *supports, np.cumsum([0, *map(len, members)]), shares[order], planes[:, 0]
+        sigmoids[0], sigmoids[1], *supports, np.cumsum([0, *map(len, members)]), coefficients[order], planes[:, 0]
     )

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from classwise.core.errors import DataError
+from classwise.core.options import number, one_of, option
 from classwise.core.threads import run_all, slices
 from classwise.kernels.margins import MACHINES
 from classwise.kernels.sparse import Sparse
@@ -16,9 +17,6 @@ from classwise.methods.options import (
     PerClass,
     class_weight_option,
     class_weights,
-    number,
-    one_of,
-    option,
     row_weights,
     scale_option,
     seed_option,
@@ -74,11 +72,10 @@ class SVM(MomentMethod):
         moments = Moments.of(samples, full=False)
         scaling, X = Scaling.of(str(self.scale), moments), samples.X
         if is_sparse(X) and self.scale == "standard":
-            X, scaling = (
-                (dense(X), scaling)
-                if samples.width <= DIRECT_FEATURES
-                else (X, scaling._replace(centre=0 * scaling.centre))
-            )
+            if samples.width <= DIRECT_FEATURES:
+                X = dense(X)
+            else:
+                scaling = scaling.for_sparse_rows()
         # Each class's rows side by side in memory, in an order that does not depend on its name.
         order = np.concatenate(
             rows_by_class(samples.known_labels.places_by_appearance()[samples.codes], len(samples.classes))

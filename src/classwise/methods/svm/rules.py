@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from classwise.kernels.batch import Batch
+from classwise.kernels.batch import MISSING, Batch
 from classwise.kernels.coupling import couple
 from classwise.kernels.posterior import from_blocks, to_blocks
 from classwise.kernels.runtime.simd import blocks
 from classwise.kernels.scores import LINEAR
 from classwise.kernels.sparse import Sparse
-from classwise.methods.model import Rule, has_shape, rows_for
+from classwise.methods.model import Model, Rule, has_shape, require_complete, rows_for
 from classwise.methods.score_rule import ScoreRule
+from classwise.samples import Matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +28,9 @@ class Machines(Rule):
         """Each machine's weights and intercept, for unscaled features."""
         raise NotImplementedError
 
-    @property
-    def takes_sparse(self) -> bool:
-        return True
+    def decision_values(self, rows: Batch | Sparse, count: int) -> np.ndarray:
+        """A score for each class, which is highest for the label."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,13 @@ class OneVersusRest(Machines, kind="one-versus-rest"):
     def hyperplanes(self) -> tuple[np.ndarray, np.ndarray]:
         weights, intercepts = _hyperplanes(self.scorer)
         return weights / (-2 * self.slope), intercepts / (-2 * self.slope)
+
+    def decision_values(self, rows: Batch | Sparse, count: int) -> np.ndarray:
+        return self.outputs(rows, count)
+
+    @property
+    def takes_sparse(self) -> bool:
+        return self.scorer.takes_sparse
 
     @property
     def chunk_rows(self) -> int:
@@ -68,13 +76,24 @@ class _Pairwise(Machines):
 
     def decide(self, rows: Any, codes: np.ndarray, probabilities: np.ndarray) -> None:
         products, intercepts = self._products(rows)
-        classes = int(np.sqrt(2 * len(self.slopes))) + 1
-        scratch = blocks(len(self.slopes) + classes), blocks(classes)
+        scratch = blocks(len(self.slopes) + self._class_count), blocks(self._class_count)
         couple(products, self.slopes, self.shifts + self.slopes * intercepts, *scratch, codes, probabilities)
 
     def outputs(self, rows: Batch | Sparse, count: int) -> np.ndarray:
         products, intercepts = self._products(rows)
         return from_blocks(products, count) + intercepts
+
+    def decision_values(self, rows: Batch | Sparse, count: int) -> np.ndarray:
+        """A lone machine's output, from where its sigmoid crosses a half. For more classes, their log probabilities."""
+        if len(self.slopes) == 1:
+            return (self.outputs(rows, count) + self.shifts / self.slopes) * [1, -1]
+        probabilities = np.empty((count, self._class_count))
+        self.decide(rows, np.empty(count, np.int32), probabilities)
+        return np.log(np.maximum(probabilities, 1e-300))
+
+    @property
+    def _class_count(self) -> int:
+        return int(np.sqrt(2 * len(self.slopes))) + 1
 
     def is_sound(self, features: int, classes: int) -> bool:
         pairs = classes * (classes - 1) // 2
@@ -90,6 +109,10 @@ class PairWeights(_Pairwise, kind="pair-weights"):
 
     def hyperplanes(self) -> tuple[np.ndarray, np.ndarray]:
         return _hyperplanes(self.scorer)
+
+    @property
+    def takes_sparse(self) -> bool:
+        return self.scorer.takes_sparse
 
     @property
     def chunk_rows(self) -> int:
@@ -110,8 +133,8 @@ class PairSupports(_Pairwise, kind="pair-supports"):
     values: np.ndarray  # With `columns` and `starts`: the sparse training rows, sorted by class and transposed.
     columns: np.ndarray
     starts: np.ndarray
-    firsts: np.ndarray  # Where each class's rows start.
-    shares: np.ndarray  # (rows, classes): a row's part in the machine of its own class against each other.
+    class_starts: np.ndarray  # Where each class's rows start.
+    coefficients: np.ndarray  # (rows, classes): a row's part in the machine of its own class against each other.
     intercepts: np.ndarray
 
     @property
@@ -120,17 +143,21 @@ class PairSupports(_Pairwise, kind="pair-supports"):
 
     def _products(self, rows: Batch | Sparse) -> tuple[np.ndarray, np.ndarray]:
         rows = rows if isinstance(rows, Sparse) else Sparse.of_dense(rows.decoded())
-        inner = rows.times_sparse(self._supports, len(self.shares))
+        inner = rows.times_sparse(self._supports, len(self.coefficients))
         return to_blocks(self._by_pair(inner)), self.intercepts
 
     def _by_pair(self, inner: np.ndarray) -> np.ndarray:
-        spans = [slice(*ends) for ends in zip(self.firsts[:-1], self.firsts[1:], strict=True)]
-        parts = np.stack([inner[:, span] @ self.shares[span] for span in spans], axis=1)
+        spans = [slice(*ends) for ends in zip(self.class_starts[:-1], self.class_starts[1:], strict=True)]
+        parts = np.stack([inner[:, span] @ self.coefficients[span] for span in spans], axis=1)
         first, second = np.triu_indices(len(spans), 1)
         return parts[:, first, second] + parts[:, second, first]
 
     def hyperplanes(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._by_pair(self._supports.densified(len(self.shares))).T, self.intercepts
+        return self._by_pair(self._supports.densified(len(self.coefficients))).T, self.intercepts
+
+    @property
+    def takes_sparse(self) -> bool:
+        return True
 
     @property
     def chunk_rows(self) -> int:
@@ -140,10 +167,18 @@ class PairSupports(_Pairwise, kind="pair-supports"):
         return (
             super().is_sound(features, classes)
             and has_shape(self.intercepts, np.float64, len(self.slopes))
-            and has_shape(self.firsts, np.int64, classes + 1)
-            and has_shape(self.shares, np.float64, self.firsts[-1], classes)
-            and self._supports.is_sound(features, len(self.shares))
+            and has_shape(self.class_starts, np.int64, classes + 1)
+            and has_shape(self.coefficients, np.float64, self.class_starts[-1], classes)
+            and self._supports.is_sound(features, len(self.coefficients))
         )
+
+
+def decision_values(model: Model, X: Matrix) -> np.ndarray:
+    rule = model.rule
+    assert isinstance(rule, Machines)
+    values = np.concatenate(model.each_chunk(X, lambda span, rows: rule.decision_values(rows, span.stop - span.start)))
+    require_complete(np.where(np.isnan(values[:, 0]), MISSING, 0))
+    return values
 
 
 def _hyperplanes(scorer: ScoreRule) -> tuple[np.ndarray, np.ndarray]:

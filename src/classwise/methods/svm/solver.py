@@ -36,7 +36,7 @@ _DESCENT_FEATURES = 64  # With fewer, Newton steps are too cheap to need a good 
 
 class Solution(NamedTuple):
     w: np.ndarray
-    shares: np.ndarray  # Past DIRECT_FEATURES, w is the sum of share * (x, 1) over the problem's rows.
+    coefficients: np.ndarray  # Past DIRECT_FEATURES, w is the sum of coefficient * (x, 1) over the problem's rows.
     outputs: np.ndarray
     held_out: np.ndarray  # An estimate of each row's output, had it been left out.
     converged: bool
@@ -44,7 +44,7 @@ class Solution(NamedTuple):
 
 class _Step(NamedTuple):
     w: np.ndarray
-    shares: np.ndarray
+    coefficients: np.ndarray
     leverages: Callable[[], np.ndarray | float]
     error: float = 0.0
 
@@ -69,32 +69,35 @@ class Solver:
         if not (self.hinge and self.sparse and self.width > DIRECT_FEATURES and len(codes) > _DIRECT_SPARSE_ROWS):
             return [None] * len(classes)
         problem = self._problem(np.arange(len(codes)), (codes - classes.start).astype(np.float64))
-        shares, w = (aligned((count, margins.MACHINES), np.float32) for count in (len(codes), self.width + 1))
-        margins.descend_together(problem, np.arange(len(codes)), 30, ITERATIVE_TOLERANCE / 2, shares, w)
-        return list(np.nan_to_num(shares.T[: len(classes)], posinf=0, neginf=0).astype(np.float64, order="C"))
+        coefficients, w = (aligned((count, margins.MACHINES), np.float32) for count in (len(codes), self.width + 1))
+        margins.descend_together(problem, np.arange(len(codes)), 30, ITERATIVE_TOLERANCE / 2, coefficients, w)
+        return list(np.nan_to_num(coefficients.T[: len(classes)], posinf=0, neginf=0).astype(np.float64, order="C"))
 
     def _problem(self, rows: np.ndarray, signs: np.ndarray) -> Problem:
         return Problem(self.flat, rows, signs, self.penalty / self.costs[rows], self.norms[rows])
 
     def solve(self, rows: np.ndarray, signs: np.ndarray, start: np.ndarray | None = None) -> Solution:
         problem, scatter = self._problem(rows, signs), _RunningScatter(self)
-        w, shares, outputs = np.zeros(self.width + 1), np.zeros(len(rows)), np.zeros(len(rows))
+        w, coefficients, outputs = np.zeros(self.width + 1), np.zeros(len(rows)), np.zeros(len(rows))
         if start is not None:
-            shares, w = start, self._combined(problem.take(start != 0), start[start != 0])
+            coefficients, w = start, self._combined(problem.take(start != 0), start[start != 0])
             outputs = self.outputs(rows, w)
-            if abs(np.maximum(1 - signs * outputs, 0) - problem.ridges * abs(shares)).max() <= ITERATIVE_TOLERANCE:
+            if (
+                abs(np.maximum(1 - signs * outputs, 0) - problem.ridges * abs(coefficients)).max()
+                <= ITERATIVE_TOLERANCE
+            ):
                 active = np.flatnonzero(signs * outputs < 1)
                 return Solution(
                     w,
-                    shares,
+                    coefficients,
                     outputs,
                     _held_out(outputs, signs, active, self._estimated_leverages(problem.take(active))),
                     True,
                 )
         elif self.hinge and self.width >= _DESCENT_FEATURES and len(rows) > _DIRECT_SPARSE_ROWS:
             for visits in _DESCENT_VISITS:  # The second round takes back rows that the first set aside too soon.
-                near = np.flatnonzero((signs * outputs < 1.1) | (shares != 0))
-                margins.descend(problem, near, visits * len(rows), ITERATIVE_TOLERANCE / 2, shares, w)
+                near = np.flatnonzero((signs * outputs < 1.1) | (coefficients != 0))
+                margins.descend(problem, near, visits * len(rows), ITERATIVE_TOLERANCE / 2, coefficients, w)
                 outputs = self.outputs(rows, w)
 
         tolerance = ITERATIVE_TOLERANCE
@@ -102,10 +105,10 @@ class Solver:
             stop_if_abandoned()
             inside = signs * outputs < 1
             active = np.flatnonzero(inside)
-            step = self._least_squares(problem.take(active), shares[active], scatter, tolerance)
+            step = self._least_squares(problem.take(active), coefficients[active], scatter, tolerance)
             reached = self.outputs(rows, step.w)
-            shares = np.zeros(len(rows))
-            shares[active] = step.shares
+            coefficients = np.zeros(len(rows))
+            coefficients[active] = step.coefficients
             misplaced = (signs * reached - 1) * (2 * inside - 1)
             settled = not self.hinge or misplaced.max() <= (ITERATIVE_TOLERANCE if step.error else 1e-10)
             if settled:
@@ -124,7 +127,7 @@ class Solver:
             leverages = 1 - np.sqrt(np.maximum(1 - leverages, 0))
         return Solution(
             w,
-            shares,
+            coefficients,
             outputs,
             _held_out(outputs, signs, active, leverages),
             bool(settled and step.error <= ITERATIVE_TOLERANCE),
@@ -168,27 +171,30 @@ class Solver:
                 problem.rows, np.flatnonzero(row_sums(self.matrix, self.width, problem.rows, NO_WEIGHTS)[1][2])
             )
             products = block @ block.T + 1
-        factor, shares = cholesky(products, problem.ridges), problem.signs.copy()
-        triangular.solve_in_place(factor, shares)
+        factor, coefficients = cholesky(products, problem.ridges), problem.signs.copy()
+        triangular.solve_in_place(factor, coefficients)
 
         def leverages() -> np.ndarray | float:
             probed = self._probed(problem.rows)
             inverse = triangular.whitened(factor, np.arange(len(factor)) == probed[:, None])
             return _each_or_mean(1 - problem.ridges[probed] * (inverse**2).sum(axis=1), len(factor))
 
-        return _Step(self._combined(problem, shares), shares, leverages)
+        return _Step(self._combined(problem, coefficients), coefficients, leverages)
 
     def _probed(self, rows: np.ndarray) -> np.ndarray:
         """Whose leverages to work out. For the hinge they give only an estimate anyway, so a sample's mean will do."""
         return np.sort(np.argsort(shuffle_keys(rows))[: _PROBED_ROWS if self.hinge else None])
 
-    def _iteratively(self, problem: Problem, shares: np.ndarray, tolerance: float) -> _Step:
-        w = self._combined(problem, shares)
-        residual = problem.signs - self.outputs(problem.rows, w) - problem.ridges * shares
-        work = np.zeros((2, len(shares)))
-        error = margins.conjugate_gradients(problem, GRADIENT_STEPS, tolerance, shares, residual, work, w)
+    def _iteratively(self, problem: Problem, coefficients: np.ndarray, tolerance: float) -> _Step:
+        w = self._combined(problem, coefficients)
+        residual = problem.signs - self.outputs(problem.rows, w) - problem.ridges * coefficients
+        work = np.zeros((2, len(coefficients)))
+        error = margins.conjugate_gradients(problem, GRADIENT_STEPS, tolerance, coefficients, residual, work, w)
         return _Step(
-            self._combined(problem, shares), shares, lambda: self._estimated_leverages(problem), max(error, 1e-300)
+            self._combined(problem, coefficients),
+            coefficients,
+            lambda: self._estimated_leverages(problem),
+            max(error, 1e-300),
         )
 
     def _estimated_leverages(self, problem: Problem) -> np.ndarray:
@@ -209,9 +215,9 @@ class Solver:
         margins.outputs_of(self.flat, rows, w, out)
         return out
 
-    def _combined(self, problem: Problem, shares: np.ndarray) -> np.ndarray:
+    def _combined(self, problem: Problem, coefficients: np.ndarray) -> np.ndarray:
         w = np.zeros(self.width + 1)
-        margins.combine(problem, shares, w)
+        margins.combine(problem, coefficients, w)
         return w
 
 

@@ -1,0 +1,203 @@
+"""A subcommand: its flags come from groups of options, and it prints the result that its function returns."""
+
+import json
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import click
+
+from classwise.core.errors import DataError, OptionError, listing
+from classwise.core.options import EVERYDAY, Option, Options, file_name, flag, number, option, switch
+from classwise.core.outputs import as_paths, check_outputs, descriptor_of
+from classwise.core.threads import use_threads
+
+_REPEATABLE = ("mask", "mask_values", "report")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class RunOptions(Options):
+    """What every command has and no Python function needs."""
+
+    heading: ClassVar[str] = "Running"
+    report: str | None = option(
+        None, file_name, "FILE", "Also write a report: .html, .tex, .csv or .json.", heading=EVERYDAY
+    )
+    json: bool = switch("Print the result as one JSON object.")
+    threads: int | None = option(None, number(1, whole=True), "N", "By default, one for each core.")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ClusterOptions(RunOptions):
+    scheduler: str | None = option(
+        None, str, "ADDRESS", "Share the work out on this Dask cluster; local starts one here."
+    )
+
+
+def file_flag(name: str, help: str, *aliases: str) -> Option:
+    return Option(None, file_name, "FILE", help, aliases=aliases, name=name, heading=EVERYDAY)
+
+
+def output(help: str) -> Option:
+    return file_flag("output", help, "-o")
+
+
+LABELS = file_flag("labels", "Labelled polygons or points, or a label raster.")
+
+
+class Command(click.Command):
+    def __init__(
+        self, function: Callable[..., Any], arguments: str, options: list[Option], required: tuple[str, ...]
+    ) -> None:
+        self.function, self.options = function, {item.name: item for item in options}
+        self.arguments = [
+            click.Argument(
+                [word.rstrip(".")], nargs=-1 if word.endswith("...") else 1, required=True, type=click.Path()
+            )
+            for word in arguments.split()
+        ]
+        flags = [_flag(item, item.name in required) for item in self.options.values() if item.metavar is not None]
+        super().__init__(function.__name__, params=[*self.arguments, *flags], help=function.__doc__, callback=self._run)
+
+    def parse_args(self, context: click.Context, words: list[str]) -> list[str]:
+        context.meta["order"] = [item.name for item in self.make_parser(context).parse_args(list(words))[2]]
+        return super().parse_args(context, words)
+
+    def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        groups: dict[str, list[Any]] = {EVERYDAY: []}
+        for parameter in self.get_params(context):
+            if record := parameter.get_help_record(context):
+                item = self.options.get(str(parameter.name))
+                groups.setdefault(item.heading if item else RunOptions.heading, []).append(record)
+        for heading, records in groups.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
+    def _run(self, **given: Any) -> None:
+        keywords = {name: value for name, value in given.items() if name not in self.options}
+        keywords |= {
+            name: _merged(self.options[name], values)
+            for name, values in given.items()
+            if name in self.options and values
+        }
+        if "mask_values" in keywords:
+            keywords["mask_values"] = _by_mask(keywords["mask_values"], click.get_current_context().meta["order"])
+        reports = keywords.pop("report", ())
+        run = ClusterOptions.of(keywords)
+        keywords = {name: value for name, value in keywords.items() if name not in vars(run)}
+
+        written = [path for name, path in keywords.items() if self._is_output(name) and isinstance(path, str)]
+        if reports:
+            from classwise.report.files import report_form, write_report
+
+            files = [path for name, value in keywords.items() if self._is_input(name) for path in as_paths(value)]
+            for path in reports:
+                report_form(path)
+            check_outputs([*reports, *([] if keywords.get("each") else written)], ())
+            check_outputs(reports, files)
+        if "labels" in keywords:
+            _import_pyogrio_alone()
+        with use_threads(run.threads), _cluster(run.scheduler):
+            report = self.function(**keywords)
+            for path in reports:
+                write_report(report, path, shlex.join(["classwise", *sys.argv[1:]]))
+        prints_data = any(descriptor_of(path) == 1 for path in written)
+        if not prints_data and (text := json.dumps(report.to_dict()) if run.json else str(report)):
+            click.echo(text)
+        if failures := getattr(report, "failures", ()):
+            raise DataError(f"could not map {listing(failures)}; mend or remove that, and run this again")
+
+    def _is_output(self, name: str) -> bool:
+        item = self.options.get(name)
+        return item is not None and "FILE" in str(item.metavar) and not self._is_input(name)
+
+    def _is_input(self, name: str) -> bool:
+        return name not in self.options or name in ("labels", "mask", "verify", "test")
+
+
+def command(
+    arguments: str, *options: Option | type[Options], required: tuple[str, ...] = ("output",)
+) -> Callable[[Any], Command]:
+    """`arguments` names the positional ones, as in "model data...". The function gets the flags that were given."""
+    declared = [item for part in options for item in ([part] if isinstance(part, Option) else part.declared())]
+    return lambda function: Command(function, arguments, declared, required)
+
+
+def _flag(item: Option, is_required: bool) -> click.Option:
+    """Each may repeat, so that Click drops none."""
+    names, help = (
+        [*sorted([flag(item.name), *item.aliases], key=lambda name: name.startswith("--")), item.name],
+        item.help,
+    )
+    if item.metavar == "":
+        if item.default is None:  # It can be forced either way.
+            names[0] += "/" + flag(f"no_{item.name}")
+        return click.Option(names, is_flag=True, multiple=True, help=help)
+    if item.default not in (None, (), False) or item.name == "seed":
+        help += f" [default {item.default}]"
+    value: dict[str, Any] = {"is_flag": False, "flag_value": ""} if item.metavar == "[FILE]" else {}
+    kind = click.Path() if "FILE" in str(item.metavar) else str
+    return click.Option(names, multiple=True, metavar=item.metavar, help=help, required=is_required, type=kind, **value)
+
+
+def _merged(item: Option, values: tuple[Any, ...]) -> Any:
+    if item.name in _REPEATABLE:
+        return list(values)
+    if item.is_list:
+        return ",".join(values)
+    if len(set(values)) > 1:
+        raise OptionError(f"{flag(item.name)} is given as {listing(values)}, but takes one value; give it once")
+    return True if item.metavar == "[FILE]" and values[0] == "" else values[0]
+
+
+def _by_mask(lists: list[str], order: list[str]) -> list[Any]:
+    """Each list of values belongs to the mask before it, or to the first if it comes before them all."""
+    by_mask: list[list[str]] = [[] for _ in range(max(order.count("mask"), 1))]
+    places = [at for at, name in enumerate(order) if name == "mask_values"]
+    for text, place in zip(lists, places, strict=True):
+        by_mask[max(order[:place].count("mask") - 1, 0)] += text.split(",")
+    return [values or None for values in by_mask]
+
+
+def _cluster(address: str | None) -> Any:
+    if address is None:
+        return nullcontext()
+    from classwise.distributed.cluster import use_cluster
+
+    return use_cluster(address)
+
+
+def _import_pyogrio_alone() -> None:
+    """It would import these wherever they are installed, which takes longer than a small job. No command uses them."""
+    unused = dict.fromkeys({"pandas", "geopandas", "pyarrow", "pyproj"} - sys.modules.keys())
+    sys.modules.update(unused)  # type: ignore[arg-type]
+    try:
+        import pyogrio  # noqa: F401
+    finally:
+        for name in unused:
+            del sys.modules[name]
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+    """A callback that draws a bar on a terminal, from its first call on."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = bar.add_task("Classifying")
+
+    def advance(done: int, total: int) -> None:
+        bar.start()
+        bar.update(task, completed=done, total=total)
+
+    try:
+        yield advance
+    finally:
+        bar.stop()

@@ -1,0 +1,37 @@
+"""From the content of a model file in format 1 to that of today's format."""
+
+from typing import Any
+
+from classwise.core.names import distinct_names, is_generic
+from classwise.recipe import Input
+
+_RENAMED_FIELDS = {
+    "scores": {"firsts": "starts"},
+    "step-tables": {"firsts": "starts"},
+    "pair-supports": {"firsts": "class_starts", "shares": "coefficients"},
+}
+
+
+def upgraded(content: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 knew its features only by name, and nothing of the rows that it was trained on."""
+    inputs = [Input.called(name) for name in distinct_names(content["feature_names"] or ())]
+    if content["profile"].size:  # Only images had a profile, and their generic names say nothing.
+        inputs = [item._replace(is_named=not is_generic(item.name)) for item in inputs]
+    recipe = {
+        "n_inputs": content["n_features"],
+        "inputs": [item._asdict() for item in inputs],
+        "features": [],
+        "context": [],
+        "label_name": content["label_name"],
+        "index_base": content["index_base"],
+    }
+    return content | {"recipe": recipe, "rule": _rule(content["rule"]), "trained_rows": "", "trained_areas": ""}
+
+
+def _rule(stored: dict[str, Any]) -> dict[str, Any]:
+    renamed = _RENAMED_FIELDS.get(stored["rule"], {})
+    fields = {
+        renamed.get(name, name): _rule(value) if isinstance(value, dict) else value
+        for name, value in stored["fields"].items()
+    }
+    return {"rule": stored["rule"], "fields": fields}

@@ -1,0 +1,60 @@
+"""Turns a function that takes groups of options into a public one that takes each option as a keyword."""
+
+import inspect
+import textwrap
+from collections.abc import Callable
+from dataclasses import replace
+from difflib import get_close_matches
+from functools import wraps
+from typing import Any, TypeVar
+
+from classwise.core.errors import DataError, OptionError, recorded_warnings
+from classwise.core.options import Option, Options
+from classwise.report.report import Report
+
+Result = TypeVar("Result")
+
+
+def job(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Each parameter that is annotated with a group of options is built from the keywords. Warnings join the result."""
+    signature = inspect.signature(function)
+    groups = {name: item.annotation for name, item in signature.parameters.items() if _is_group(item.annotation)}
+    plain = {name: item for name, item in signature.parameters.items() if name not in groups}
+
+    def options() -> dict[str, Option]:
+        return {item.name: item for group in groups.values() for item in group.declared()}
+
+    @wraps(function)
+    def public(*arguments: Any, **keywords: Any) -> Result:
+        known = [*plain, *options()]  # Anew each time, as a program may have registered a method.
+        for name in keywords:
+            if name not in known:
+                nearest = get_close_matches(name, known, 1, 0.5)
+                remedy = f"did you mean {nearest[0]}?" if nearest else f"see help(classwise.{function.__name__})"
+                raise OptionError(f"{function.__name__} has no option {name}; {remedy}")
+        own = {name: value for name, value in keywords.items() if name in plain}
+        with recorded_warnings() as warnings:
+            try:
+                result = function(*arguments, **own, **{name: group.of(keywords) for name, group in groups.items()})
+            except UnicodeEncodeError as error:
+                raise DataError(f"GDAL takes only UTF-8 names, which {error.object!a} is not; rename it") from error
+        return replace(result, warnings=tuple(warnings)) if isinstance(result, Report) else result
+
+    keywords = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=item.default, annotation=item.annotation)
+        for name, item in options().items()
+    ]
+    public.__signature__ = signature.replace(parameters=[*plain.values(), *keywords])  # type: ignore[attr-defined]
+    public.__doc__ = _documented(inspect.getdoc(function) or "", list(options().values()))
+    return public
+
+
+def _is_group(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, Options)
+
+
+def _documented(text: str, options: list[Option]) -> str:
+    """With the options after the function's own parameters."""
+    own, _, examples = text.partition("\n\nExamples\n")
+    entries = [f"{item.name}\n{textwrap.indent(textwrap.fill(item.help, 100), '    ')}" for item in options]
+    return "\n".join([own, *entries, "", "Examples", examples])

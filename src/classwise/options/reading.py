@@ -1,0 +1,109 @@
+"""How tables, images and labelled areas are read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from classwise.core.options import EVERYDAY, Numbers, Options, number, numbers, one_of, option, switch, words
+
+LABEL_OPTIONS = ("field", "layer")  # Tables and areas both have these.
+
+
+def _nodata(value: Any) -> float | str:
+    try:
+        return "none" if str(value).lower() == "none" else float(value)
+    except (TypeError, ValueError):
+        raise ValueError("a number, or none") from None
+
+
+def _numbers_or_none(value: Numbers) -> tuple[float, ...]:
+    return () if str(value).lower() == "none" else numbers(value)
+
+
+def _masks(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, list | tuple) else (value,)
+
+
+def _mask_values(value: Numbers | Sequence[Any]) -> tuple[tuple[float, ...] | None, ...]:
+    """One list for every raster mask, or a list (or None) for each mask."""
+    if isinstance(value, list | tuple) and any(isinstance(item, list | tuple | None) for item in value):
+        return tuple(None if item is None else numbers(item) for item in value)
+    return (numbers(value),)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LabelOptions(Options):
+    heading: ClassVar[str] = "Labels"
+    field: str | None = option(None, str, "NAME", "The column that holds the classes.", heading=EVERYDAY)
+    layer: str | None = option(None, str, "NAME", "The layer of the labels file, or the sheet of a workbook.")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class AreaOptions(LabelOptions):
+    all_touched: bool = switch("Take every pixel that a polygon touches, not only those centred in it.")
+    unlabelled: tuple[float, ...] | None = option(
+        None,
+        _numbers_or_none,
+        "LIST",
+        "The values of a label raster that are no class, or none. By default its nodata, or else 0.",
+        is_list=True,
+        aliases=("--unlabeled",),
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TableOptions(LabelOptions):
+    heading: ClassVar[str] = "Tables"
+    drop: tuple[str, ...] = option(
+        (), words, "LIST", "Columns to leave out, by name or by number from 1.", is_list=True
+    )
+    drop_text: bool = switch("Leave out columns of text.")
+    keep: tuple[str, ...] = option(
+        (), words, "LIST", "Columns that are features, though they look like ids.", is_list=True
+    )
+    group: str | None = option(None, str, "NAME", "The column whose groups validation keeps whole, if not 'group'.")
+    separator: str | None = option(None, str, "CHARACTER", "Of a delimited file: a character, tab or space.")
+    decimal: str | None = option(None, one_of(".", ","), "MARK", "Its decimal mark: a point or a comma.")
+    encoding: str | None = option(None, str, "NAME", "Its encoding, such as cp1251.")
+    skip_rows: int | None = option(None, number(0, whole=True), "N", "Lines above its header or data.")
+    header: bool | None = option(None, bool, "", "Whether it has a header.")
+    index_base: int | None = option(None, number(0, 1, whole=True), "0|1", "The first index of a LIBSVM file.")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NodataOptions(Options):
+    heading: ClassVar[str] = "Masks and nodata"
+    nodata: float | str | None = option(
+        None, _nodata, "VALUE", "The value for no data, in place of the declared one; none keeps every value."
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MaskOptions(NodataOptions):
+    mask: Any = option(
+        (), _masks, "FILE", "Use only what lies in these polygons, or where this raster is not 0. It may repeat."
+    )
+    mask_values: tuple[tuple[float, ...] | None, ...] | None = option(
+        None, _mask_values, "LIST", "Leave out these values of the mask before it instead."
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ImageOptions(MaskOptions):
+    heading: ClassVar[str] = "Bands"
+    bands: tuple[str, ...] = option(
+        (), words, "LIST", "The bands to use, by name, role or number from 1.", is_list=True
+    )
+    band_scale: tuple[float, ...] | None = option(
+        None, numbers, "LIST", "In place of the declared scale: one, or one a band."
+    )
+    band_offset: tuple[float, ...] | None = option(
+        None, numbers, "LIST", "In place of the declared offset: one, or one a band."
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MatchOptions(Options):
+    heading: ClassVar[str] = "Matching the model"
+    by_position: bool = switch("Match bands or columns to the model by order, not by what they are.")
+    as_is: bool = switch("Take the values as they are, though they seem to be in other units than the model's.")

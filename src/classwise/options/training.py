@@ -1,0 +1,153 @@
+"""What is trained, on which samples, and how it is validated."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+from classwise.core.options import (
+    EVERYDAY,
+    Option,
+    Options,
+    file_name,
+    number,
+    one_of,
+    option,
+    options_of,
+    switch,
+    unchanged,
+    words,
+)
+from classwise.core.outputs import PathLike
+from classwise.methods.method import Method
+from classwise.methods.registry import METHODS, method_named, option_names
+
+DEFAULT_FOLDS = 5
+
+
+def seed_option() -> Any:
+    return option(0, number(0, 2**32 - 1, whole=True), "N", "Seeds every random choice.")
+
+
+def _folds(value: Any) -> int:
+    if not str(value).isdecimal() or int(value) == 1:
+        raise ValueError("2 or more, or 0 for no validation")
+    return int(value)
+
+
+def _method(value: Any) -> str:
+    return one_of(*METHODS, "auto")(value)
+
+
+def _methods(value: str | Sequence[str]) -> tuple[str, ...]:
+    return tuple(map(one_of(*METHODS), words(value)))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SamplingOptions(Options):
+    heading: ClassVar[str] = "Samples and validation"
+    max_per_class: int | None = option(None, number(1, whole=True), "N", "Use at most so many samples of each class.")
+    seed: int = seed_option()
+    features: tuple[str, ...] = option(
+        (),
+        words,
+        "LIST",
+        "Features to add to the bands or columns: indices such as ndvi, or formulas such as ratio=nir/red.",
+        is_list=True,
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class BlockOptions(SamplingOptions):
+    block_size: int | None = option(None, number(1, whole=True), "PIXELS", "Hold out square blocks of this side.")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ValidationOptions(BlockOptions):
+    folds: int | None = option(
+        None, _folds, "N", "Validation folds, or 0 for none. By default 5; to train on a table, 0."
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainingOptions(ValidationOptions):
+    leave_one_out: bool = switch("With knn: validate by leaving out each polygon, group or row in turn.")
+    verify: Any = option(None, unchanged, "FILE", "Also score on these separate areas, or on this test table.")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ComparisonOptions(ValidationOptions):
+    test: Any = option(
+        None, unchanged, "FILE", "Score on this table, or these other areas, in place of folds.", heading=EVERYDAY
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ModelFileOptions(Options):
+    heading: ClassVar[str] = EVERYDAY
+    save_model: PathLike | None = option(None, file_name, "FILE", "Also keep the model.")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _MethodSettings(Options):
+    """The options of every method in the registry, which each method declares for itself."""
+
+    heading: ClassVar[str] = EVERYDAY
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def declared(cls) -> list[Option]:
+        return [*super().declared(), *_method_options()]
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> Self:
+        names = {item.name for item in _method_options()}
+        return replace(super().of(keywords), settings={key: keywords[key] for key in keywords if key in names})
+
+    def given(self) -> list[str]:
+        return [*super().given(), *self.settings]
+
+    def _seeded(self, names: Sequence[str], seed: int) -> list[Method]:
+        """Each method with those of the settings that it has. One that none of them has is an error."""
+        for key, value in self.settings.items():
+            if not any(key in option_names(name) for name in names):
+                method_named(names[0], **{key: value})
+        given = {**self.settings, "seed": seed}
+        return [method_named(name, **{key: given[key] for key in option_names(name) if key in given}) for name in names]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MethodOptions(_MethodSettings):
+    method: str = option("gaussian", _method, "NAME", f"{', '.join(METHODS)}, or auto for the best by validation.")
+
+    def candidates(self, seed: int) -> list[Method]:
+        return self._seeded(list(METHODS) if self.method == "auto" else [self.method], seed)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MethodListOptions(_MethodSettings):
+    methods: tuple[str, ...] = option((), _methods, "LIST", "The methods to compare; by default all.", is_list=True)
+
+    def candidates(self, seed: int) -> list[Method]:
+        return self._seeded(list(dict.fromkeys(self.methods or METHODS)), seed)
+
+
+def _method_options() -> list[Option]:
+    """One for each name, whose help lists the methods that have it and their defaults."""
+    declared: dict[str, Option] = {}
+    users: dict[str, dict[Any, list[str]]] = {}
+    for method in METHODS.values():
+        for item in options_of(method):
+            declared.setdefault(item.name, item)
+            users.setdefault(item.name, {}).setdefault(item.default, []).append(method.name)
+    del declared["seed"]  # The job's own seed stands for it.
+
+    def usage(name: str) -> str:
+        return "; ".join(
+            ", ".join(methods) + ("" if default is None else f": default {default}")
+            for default, methods in users[name].items()
+        )
+
+    return [
+        item._replace(default=None, help=f"{item.help} [{usage(name)}]", heading="Options of the methods")
+        for name, item in declared.items()
+    ]

@@ -1,0 +1,227 @@
+"""A finished map, by classwise or any other tool: its classes and their areas, its values at points, and samples."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+from rasterio.windows import Window
+
+from classwise.core import limits
+from classwise.core.errors import DataError
+from classwise.core.threads import run_all
+from classwise.raster.fill import FILL_VALUES, note_fill
+from classwise.raster.hectares import PixelAreas, measured
+from classwise.raster.legend import Legend, class_colours, tagged_names
+from classwise.raster.scene import Scene
+from classwise.raster.source import Raster
+from classwise.samples.footprint import Footprint
+from classwise.samples.labels import rows_by_class
+
+TRAINED_AREAS_TAG = "CLASSWISE_TRAINED_AREAS"
+
+
+@dataclass(frozen=True, eq=False)
+class ClassAreas:
+    """How much of a map each class covers. Counts are by class code, with rejected and then nodata pixels last."""
+
+    raster: Raster
+    legend: Legend
+    pixels: np.ndarray
+    hectares: np.ndarray | None
+
+    @property
+    def path(self) -> str:
+        return self.raster.name
+
+
+@dataclass(frozen=True, eq=False)
+class ClassMap:
+    """Strata are the classes in the legend's order, and then the rejected pixels."""
+
+    scene: Scene
+    cover: ClassAreas
+    pixel_areas: PixelAreas | None
+    trained_areas: Footprint
+    nodata_names: list[str]  # What the map calls its nodata: the number, and any name that it lists for that.
+    windows: list[Window]
+    by_window: np.ndarray  # (windows, strata): pixels
+
+    @property
+    def values(self) -> list[int]:
+        return [value for value, *_ in self.cover.legend.entries()]
+
+    @property
+    def names(self) -> list[str]:
+        return [name for _, name, _ in self.cover.legend.entries()]
+
+    @property
+    def pixels(self) -> np.ndarray:
+        return self.by_window.sum(axis=0)
+
+    @property
+    def areas(self) -> np.ndarray:
+        """Of each stratum: in hectares or, without a coordinate system, in pixels."""
+        return self.pixels if self.cover.hectares is None else self.cover.hectares[: len(self.pixels)]
+
+    def strata_of(self, values: np.ndarray) -> np.ndarray:
+        """The stratum of each pixel value, or -1 for nodata."""
+        order = np.argsort(self.values)
+        strata = order[np.searchsorted(self.values, values, sorter=order).clip(max=len(order) - 1)]
+        return np.where(np.array(self.values)[strata] == values, strata, -1)
+
+    def values_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The stored values of some pixels, with NaN under a mask or off the map. Only their windows are read."""
+        grid, values = self.scene.grid, np.full(len(rows), np.nan)
+        inside = (rows >= 0) & (rows < grid.height) & (columns >= 0) & (columns < grid.width)
+        cells, cell = np.unique(np.where(inside, rows // 512 * grid.width + columns // 512, -1), return_inverse=True)
+
+        def fetch(members: np.ndarray) -> None:
+            top, left = int(rows[members].min()), int(columns[members].min())
+            place = rows[members] - top, columns[members] - left
+            block = self.scene.read(Window(left, top, int(place[1].max()) + 1, int(place[0].max()) + 1))
+            values[members] = block.values[0][place]
+            if block.hidden is not None:
+                values[members[block.hidden[place]]] = np.nan
+
+        with self.scene.opened():
+            run_all(fetch, [own for own in rows_by_class(cell, len(cells)) if inside[own[0]]])
+        return values
+
+    def draw(self, counts: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The strata, rows and columns of so many different pixels of each stratum, at random and in random order."""
+        random, ends = np.random.default_rng(seed), self.by_window.cumsum(axis=0)
+        ranks = [random.choice(size, count, replace=False) for size, count in zip(self.pixels, counts, strict=True)]
+        homes = [np.searchsorted(ends[:, stratum], own, "right") for stratum, own in enumerate(ranks)]
+
+        def locate(number: int) -> np.ndarray:
+            window = self.windows[number]
+            block, found = self.scene.read(window), []
+            usable = block.usable()
+            for stratum, (own, home) in enumerate(zip(ranks, homes, strict=True)):
+                if (home == number).any():
+                    members = np.flatnonzero((block.values[0] == self.values[stratum]) & usable)
+                    rows, columns = np.divmod(members[own[home == number] - ends[number, stratum]], window.width)
+                    found.append([np.full(len(rows), stratum), rows + window.row_off, columns + window.col_off])
+            return np.hstack(found)
+
+        with self.scene.opened():
+            strata, rows, columns = random.permutation(
+                np.hstack(run_all(locate, np.unique(np.concatenate(homes)))), axis=1
+            )
+        return strata, rows, columns
+
+
+def read_class_map(scene: Scene, is_nodata_given: bool) -> ClassMap:
+    """`scene` hides no fill of its own accord, since only the legend can tell that from a class."""
+    if len(scene.bands) != 1:
+        raise DataError(f"{scene.name} has {len(scene.bands)} bands, but a map has one; give the map, not the image")
+    windows, pixel_areas = scene.grid.windows(512, 4096), PixelAreas.of(scene.grid)
+    with scene.opened():
+        found = run_all(partial(_census, scene, pixel_areas), windows)
+    pixels: Counter[int] = Counter()
+    hectares: Counter[int] = Counter()
+    for own in found:
+        pixels.update({value: count for value, (count, _) in own.items()})
+        hectares.update({value: area for value, (_, area) in own.items()})
+
+    names, rejected, palette, tags = _described(scene)
+    nodata = scene.bands[0].nodata
+    if not is_nodata_given:
+        fill: Counter[float] = Counter(
+            {value: pixels.pop(value) for value in FILL_VALUES if value in pixels and value not in {*names, rejected}}
+        )
+        note_fill(scene.name, fill)
+        if nodata == 0 and set(pixels) == {1} and not tagged_names(tags)[0]:
+            raise DataError(
+                f"{scene.name} holds only 1 and 0, and declares 0 as nodata; pass --nodata none if 0 is a class, "
+                "or --nodata 0 if it is not"
+            )
+    if not pixels:
+        raise DataError(f"every pixel of {scene.name} is nodata or masked")
+    legend = _legend(scene, sorted({*pixels, *tagged_names(tags)[0]} - {rejected}), names, rejected, palette)
+    order = [value for value, *_ in legend.entries()]
+    by_window = np.array([[own.get(value, (0, 0))[0] for value in order] for own in found])
+    spare = [0] if rejected is None else []
+    counts = np.array([*by_window.sum(axis=0), *spare, scene.grid.width * scene.grid.height - by_window.sum()])
+    areas = np.array([*(hectares[value] for value in order), *spare, 0.0]) if pixel_areas else None
+    nodata_names = [] if nodata is None else [f"{nodata:.0f}", names.get(legend.nodata, "")]
+    cover = ClassAreas(scene.bands[0].raster, legend, counts, areas)
+    return ClassMap(scene, cover, pixel_areas, _trained_areas(tags, scene.name), nodata_names, windows, by_window)
+
+
+def _census(scene: Scene, pixel_areas: PixelAreas | None, window: Window) -> dict[int, tuple[int, float]]:
+    """The pixels and the hectares of each value."""
+    block = scene.read(window)
+    band = block.values[0]
+    if band.dtype.kind == "u":
+        values, codes = np.arange(int(band.max()) + 1), band
+    else:
+        values, codes = np.unique(band, return_inverse=True)
+    if block.hidden is not None:
+        codes = np.where(block.hidden, np.int32(-1), codes)
+    pixels, hectares = measured(codes, len(values) + 1, pixel_areas, window)
+    present = np.flatnonzero((pixels[:-1] > 0) & (abs(values) < 2**63) & (values != scene.coding[0, 2]))
+    if len(present) > limits.CLASSES or (values[present] % 1).any():
+        raise DataError(f"{scene.name} holds continuous values, not classes; give a map of whole class numbers")
+    return {int(values[at]): (pixels[at], hectares[at]) for at in present}
+
+
+def _described(scene: Scene) -> tuple[dict[int, str], int | None, dict[int, tuple[int, ...]], dict[str, str]]:
+    """The names of values, that of rejected pixels, the palette and the tags.
+
+    Names come from our tags, or else from GDAL's sidecar or an ENVI header.
+    """
+    raster = scene.bands[0].raster
+    with raster.opened() as dataset:
+        tags = dataset.tags()
+        listed = [name.strip() for name in dataset.tags(ns="ENVI").get("class_names", "").strip("{}").split(",")]
+        palette = dataset.colormap(1) if dataset.colorinterp[0].name == "palette" else {}
+    tagged, rejected = tagged_names(tags)
+    return tagged or _sidecar_names(Path(f"{raster.name}.aux.xml")) or dict(enumerate(listed)), rejected, palette, tags
+
+
+def _trained_areas(tags: dict[str, str], source: str) -> Footprint:
+    try:
+        return Footprint.of_text(tags.get(TRAINED_AREAS_TAG, ""))
+    except ValueError as error:
+        raise DataError(f"{source}: its tag {TRAINED_AREAS_TAG} is damaged; remove it, as with gdal_edit") from error
+
+
+def _legend(
+    scene: Scene, values: list[int], names: dict[int, str], rejected: int | None, palette: dict[int, tuple[int, ...]]
+) -> Legend:
+    labels = [names.get(value) or str(value) for value in values]
+    labels = [
+        f"{label} ({value})" if labels.count(label) > 1 else label for value, label in zip(values, labels, strict=True)
+    ]
+    classes = np.array(values if labels == list(map(str, values)) else labels)
+    colours = tuple(
+        "#" + bytes(palette[value][:3]).hex() if value in palette else usual
+        for value, usual in zip(values, class_colours(classes, {}), strict=True)
+    )
+    nodata = scene.bands[0].nodata
+    return Legend(
+        classes,
+        tuple(values),
+        colours,
+        scene.bands[0].dtype,
+        int(nodata) if nodata is not None and abs(nodata) < 2**63 else 0,
+        rejected,
+    )
+
+
+def _sidecar_names(sidecar: Path) -> dict[int, str]:
+    """Its categories or, from its attribute table, the first column of text by the first of numbers."""
+    if not sidecar.is_file():
+        return {}
+    try:
+        root = ElementTree.parse(sidecar)
+        kinds = [field.findtext("Type") for field in root.iter("FieldDefn")]
+        rows = [[cell.text or "" for cell in row] for row in root.iter("Row")] if {"0", "2"} <= set(kinds) else []
+        categories = dict(enumerate(category.text or "" for category in root.iter("Category")))
+        return categories or {int(row[kinds.index("0")]): row[kinds.index("2")] for row in rows}
+    except (ElementTree.ParseError, ValueError, IndexError) as error:
+        raise DataError(f"{sidecar} is damaged ({error}); delete it") from error

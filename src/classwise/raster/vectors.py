@@ -1,0 +1,190 @@
+"""Vector files: their shapes, in the pixel coordinates of a grid, and their attribute columns."""
+
+import io
+import json
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rasterio.crs import CRS
+
+from classwise.core.errors import DataError, counted, listing, note, warn
+from classwise.core.names import chosen_column, guessed_label_column
+from classwise.core.outputs import PathLike, whole_file
+from classwise.raster.grid import Grid, reprojected
+
+VECTOR_DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": "ESRI Shapefile", ".fgb": "FlatGeobuf", ".csv": "CSV"}
+
+
+@dataclass(frozen=True, eq=False)
+class VectorLayer:
+    name: str
+    ids: np.ndarray  # As QGIS and ogrinfo show them.
+    shapes: np.ndarray  # Shapely geometries, or None.
+    columns: dict[str, np.ndarray]
+
+    def label_column(self, field: str | None) -> str:
+        names = list(self.columns)
+        if field is not None:
+            return names[chosen_column(names, field, self.name)]
+        plausible = [at for at, values in enumerate(self.columns.values()) if _could_be_labels(values)]
+        return names[guessed_label_column(names, plausible, self.name)]
+
+    def on(self, grid: Grid, crs: CRS | None) -> "VectorLayer":
+        """With its shapes, which are in `crs`, in the pixel coordinates of a grid."""
+        import shapely
+
+        points, owners = shapely.get_coordinates(self.shapes, return_index=True)
+        if len(endless := owners[np.isinf(points).any(axis=1)]):
+            raise DataError(
+                f"{self.name}: feature {self.ids[endless[0]]} has an infinite coordinate; redraw or remove it"
+            )
+        if missing := int(shapely.is_missing(self.shapes).sum()):
+            warn(f"{self.name}: {counted(missing, 'feature')} without a shape left out")
+        if grid.crs and not crs:
+            warn(f"{self.name} has no coordinate system, so it is taken to share the image's")
+        try:
+            return replace(self, shapes=_in_pixels(self.shapes, points[:1], crs, grid))
+        except DataError as error:
+            raise DataError(f"{self.name}: {error}; assign the right one, as with ogr2ogr -a_srs") from error
+
+
+def read_layer(path: PathLike, layer: str | None, grid: Grid, remedy: str) -> VectorLayer:
+    import pyogrio
+    import shapely
+    from pyogrio.errors import DataLayerError, DataSourceError
+
+    options = (
+        {"X_POSSIBLE_NAMES": "x,lon*,easting", "Y_POSSIBLE_NAMES": "y,lat*,northing"}
+        if str(path).lower().endswith(".csv")
+        else {}
+    )
+    try:
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # GDAL's remarks on what it repairs.
+            layers = [name for name, kind in pyogrio.list_layers(path) if kind or options]
+            chosen = _layer(layers, layer, path, remedy)
+            about, ids, geometries, columns = pyogrio.raw.read(
+                path, layer=chosen, return_fids=True, force_2d=True, **options
+            )
+    except (DataSourceError, DataLayerError) as error:
+        if not Path(path).exists():
+            raise DataError(f"{path} does not exist; check the name") from error
+        raise DataError(f"{path} is neither a vector file nor a raster that GDAL can open ({error})") from error
+    if geometries is None or not len(ids):
+        raise DataError(f"{path} holds no shapes; draw polygons or points in it, or give another file")
+    if (listed := _geojson_count(path)) > len(ids):
+        raise DataError(
+            f"{path} lists {listed:,} features, but only {len(ids):,} can be read; "
+            'check that each has "type": "Feature", spelt just so'
+        )
+    crs = CRS.from_user_input(about["crs"]) if about["crs"] else None
+    if not crs and options and any(name.lower().startswith("lat") for name in about["fields"]):
+        crs = CRS.from_epsg(4326)
+    shapes = shapely.from_wkb(geometries, on_invalid="fix")
+    return VectorLayer(str(path), ids, shapes, dict(zip(about["fields"], columns, strict=True))).on(grid, crs)
+
+
+def write_layer(path: PathLike, shapes: Any, columns: dict[str, np.ndarray], crs: CRS | None, kind: str) -> None:
+    """GDAL's vector drivers carry on when a disk is full, so a file is made in memory, and a shapefile is read back."""
+    import pyogrio.raw
+    import shapely
+    from pyogrio.errors import DataLayerError, DataSourceError
+
+    driver, options = VECTOR_DRIVERS[Path(path).suffix.lower()], {}
+    if driver == "CSV":
+        options = {"GEOMETRY": "AS_XY"}
+    elif driver == "GeoJSON" and crs and not crs.to_epsg(100):  # It could not name the system.
+        options = {"RFC7946": "YES", "COORDINATE_PRECISION": "9"}
+    content = shapely.to_wkb(shapes), list(columns.values()), list(columns)
+    settings = {"driver": driver, "geometry_type": kind, "crs": crs and crs.to_wkt(), "layer_options": options}
+    with whole_file(path) as draft, warnings.catch_warnings(action="ignore"):
+        try:
+            if driver == "ESRI Shapefile":
+                pyogrio.raw.write(str(draft), *content, **settings)
+                about, _, written, _ = pyogrio.raw.read(draft)
+                if len(written) != len(shapes) or None in written or bool(about["crs"]) != bool(crs):
+                    raise DataSourceError("it was cut short")
+            else:
+                pyogrio.raw.write(memory := io.BytesIO(), *content, layer=Path(path).stem, **settings)
+                draft.write_bytes(memory.getvalue())
+        except (DataSourceError, DataLayerError) as error:
+            raise DataError(f"cannot write {path} ({error}); check the space left on its disk") from error
+
+
+def _geojson_count(path: PathLike) -> int:
+    """How many features a GeoJSON file lists, or else 0. GDAL skips a mistyped one without a word."""
+    if Path(path).suffix.lower() in (".geojson", ".json"):
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            return len(json.loads(Path(path).read_bytes())["features"])
+    return 0
+
+
+def _layer(layers: list[str], wanted: str | None, path: PathLike, remedy: str) -> str:
+    if wanted is not None:
+        return layers[chosen_column(layers, wanted, path, "--layer", "layer")]
+    if len(layers) != 1:
+        raise DataError(f"{path} has {len(layers)} layers of shapes ({listing(layers)}); {remedy}")
+    return layers[0]
+
+
+def _in_pixels(shapes: np.ndarray, corner: np.ndarray, crs: CRS | None, grid: Grid) -> np.ndarray:
+    import shapely
+
+    moves = len(corner) > 0 and grid.needs_reprojection(crs, *corner[0])
+    if moves and crs:
+        note(f"shapes are reprojected from {crs.to_string()[:40]} to the image's coordinate system")
+        # A long straight edge curves in another system.
+        long = shapely.length(shapes) > (step := 0.01 if crs.is_geographic else 1000)
+        shapes = shapes.copy()
+        shapes[long] = shapely.segmentize(shapes[long], step) if shapely.is_valid(shapes[long]).all() else shapes[long]
+
+    def move(points: np.ndarray) -> np.ndarray:
+        x, y = reprojected(crs, grid.crs, *points.T) if moves else points.T
+        if grid.crs and grid.crs.is_geographic and grid.width * grid.step < 180:  # It may cross the antimeridian.
+            x = x + 360 * np.round((grid.coordinates(grid.width / 2, grid.height / 2)[0] - x) / 360) * (abs(x) <= 360)
+        return np.column_stack(grid.pixels(x, y))
+
+    return shapely.transform(shapes, move)
+
+
+def _could_be_labels(values: np.ndarray) -> bool:
+    if values.dtype.kind == "f":
+        known = values[~np.isnan(values)]
+        return len(known) > 0 and bool((known == np.floor(known)).all())
+    return values.dtype.kind in "iub" or (values.dtype.kind == "O" and any(isinstance(value, str) for value in values))
+
+
+def simple_parts(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each single polygon, line or point, the position of the shape that it came from, and whether it was repaired."""
+    import shapely
+
+    parts, owners = shapely.get_parts(shapes, return_index=True)
+    while (shapely.get_type_id(parts) > shapely.GeometryType.POLYGON).any():
+        parts, inner = shapely.get_parts(parts, return_index=True)
+        owners = owners[inner]
+    broken = ~shapely.is_valid(parts)
+    # The structure method keeps what a ring winds around twice, which the default would cut out.
+    parts[broken] = shapely.make_valid(parts[broken], method="structure", keep_collapsed=False)
+    return parts, owners, broken
+
+
+def burn(shapes: list[tuple[Any, int]], window: Any, all_touched: bool = False) -> np.ndarray:
+    """A window with each (shape, value) painted in order over -1, by pixel centres unless `all_touched`."""
+    from affine import Affine
+    from rasterio.features import rasterize
+
+    out = np.full((window.height, window.width), -1, np.int32)
+    if shapes:
+        rasterize(
+            shapes, out=out, transform=Affine.translation(window.col_off, window.row_off), all_touched=all_touched
+        )
+    return out
+
+
+def window_box(window: Any) -> Any:
+    import shapely
+
+    return shapely.box(window.col_off, window.row_off, window.col_off + window.width, window.row_off + window.height)

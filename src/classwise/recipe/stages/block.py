@@ -1,0 +1,69 @@
+"""A rectangle of pixels on its way from stored values to classes, and the stages that take it there."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from classwise.kernels.batch import Batch
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    values: np.ndarray  # (features, rows, columns), as stored.
+    coding: np.ndarray  # (features, 3): scale, offset and nodata.
+    hidden: np.ndarray | None = None  # Pixels that a mask leaves out, or that hold fill.
+    fill: np.ndarray | None = None  # The undeclared fill value of each pixel, or NaN.
+    codes: np.ndarray | None = None  # (rows, columns)
+    probabilities: np.ndarray | None = None  # (rows, columns, classes)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape[1:]
+
+    @property
+    def pixels(self) -> np.ndarray:
+        """The stored values, as a row for each pixel."""
+        return self.values.reshape(len(self.values), -1).T
+
+    def band(self, position: int) -> np.ndarray:
+        """The true values of a band in float64, with NaN where it has none or the pixel is hidden."""
+        stored = self.values[position].reshape(-1, 1)
+        values = Batch.of(stored, self.coding[position : position + 1]).decoded().reshape(self.shape)
+        if self.hidden is not None:
+            values[self.hidden] = np.nan
+        return values
+
+    def usable(self) -> np.ndarray:
+        """The pixels that have every feature, and that nothing hides."""
+        usable = np.ones(self.shape, bool) if self.hidden is None else ~self.hidden
+        for band, nodata in zip(self.values, self.coding[:, 2], strict=True):
+            if band.dtype.kind == "f":
+                usable &= np.isfinite(band)
+            if not np.isnan(nodata):
+                usable &= band != nodata
+        return usable
+
+    def __getitem__(self, part: tuple[slice, slice]) -> "Block":
+        layers = {name: getattr(self, name) for name in ("hidden", "fill", "codes", "probabilities")}
+        cut = {name: layer[part] for name, layer in layers.items() if layer is not None}
+        return replace(self, values=self.values[:, *part], **cut)
+
+
+class Stage(Protocol):
+    @property
+    def halo(self) -> int:
+        """How far it looks from a pixel. Whatever lies beyond the block counts as nodata."""
+
+    def __call__(self, block: Block) -> Block: ...
+
+
+def halo_of(stages: Iterable[Stage]) -> int:
+    return sum(stage.halo for stage in stages)
+
+
+def run_stages(stages: Iterable[Stage], block: Block) -> Block:
+    for stage in stages:
+        block = stage(block)
+    return block

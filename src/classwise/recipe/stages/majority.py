@@ -1,0 +1,42 @@
+"""The majority filter."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from classwise.kernels.batch import MISSING
+from classwise.kernels.maps import majority
+from classwise.kernels.runtime.simd import blocks
+from classwise.recipe.stages.block import Block
+
+GREATEST_SIZE = 99
+
+
+def odd_size(size: object) -> int:
+    if not (str(size).isdecimal() and int(str(size)) % 2 and int(str(size)) <= GREATEST_SIZE):
+        raise ValueError(f"an odd size from 3 to {GREATEST_SIZE}, or 1 for none")
+    return int(str(size))
+
+
+@dataclass(frozen=True)
+class Majority:
+    """Gives each pixel the commonest class in the square around it. A tie leaves it as it is."""
+
+    size: int
+
+    def __post_init__(self) -> None:
+        odd_size(self.size)
+
+    @property
+    def halo(self) -> int:
+        return self.size // 2
+
+    def __call__(self, block: Block) -> Block:
+        assert block.codes is not None
+        spare = blocks(1, np.int16)[0]
+        margins = (self.halo, self.halo), (self.halo, self.halo + len(spare))
+        padded = np.pad(block.codes.astype(np.int16), margins, constant_values=MISSING)
+        classes = max(int(padded.max()) + 1, 0)
+        codes = np.empty(block.shape, np.int16)
+        majority(padded, classes, np.zeros((classes, padded.shape[1]), np.int16), spare, codes)
+        return replace(block, codes=codes)

@@ -1,0 +1,45 @@
+"""A map, and the area of each of its classes."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from classwise.accuracy.measures import ratio
+from classwise.core.errors import counted
+from classwise.report.sections import AREA, COUNT, SHARE, TEXT, Column, Heading, Picture, Section, Table
+
+if TYPE_CHECKING:
+    from classwise.raster.class_map import ClassAreas
+    from classwise.raster.scene import Scene
+
+
+def map_sections(cover: "ClassAreas", scene: "Scene | None") -> Iterator[Section]:
+    yield Heading("Map")
+    yield Picture("map", "", lambda figures: figures.maps(scene, [("Map", cover.raster)], cover.legend))
+
+
+def cover_table(cover: "ClassAreas") -> Table:
+    values, names, _ = zip(*cover.legend.entries(), strict=True)
+    pixels = cover.pixels[: len(names)]
+    columns: list[Column] = [("Class", TEXT, names), ("Value", "d", values), ("Pixels", COUNT, pixels)]
+    if cover.hectares is not None:
+        columns.append(("Hectares", AREA, cover.hectares[: len(names)]))
+    columns.append(("Share", SHARE, ratio(pixels, pixels.sum())))
+    notes = ["These count pixels, so the map's errors bias them. classwise sample and assess correct for that."]
+    if cover.pixels[-1]:
+        notes.append(f"{counted(int(cover.pixels[-1]), 'pixel')} of nodata (value {cover.legend.nodata}).")
+    if cover.hectares is None:
+        notes.append("The image has no coordinate system, so areas are in pixels.")
+    return Table.of(f"Mapped in {cover.path}", columns, notes)
+
+
+def cover_data(cover: "ClassAreas") -> dict[str, Any]:
+    count = len(cover.legend.classes)
+    return {
+        "classes": cover.legend.classes,
+        "map": cover.path,
+        "pixel_values": cover.legend.values,
+        "mapped_pixels": cover.pixels[:count],
+        "rejected_pixels": cover.pixels[-2],
+        "nodata_pixels": cover.pixels[-1],
+        "mapped_ha": None if cover.hectares is None else cover.hectares[:count],
+    }

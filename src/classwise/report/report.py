@@ -1,0 +1,61 @@
+"""What every job's result has."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from classwise.report.sections import Caution, Detail, Headline, Remark, Section
+from classwise.report.text import as_text
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Report:
+    """The result of a job. Printing it shows what the command prints.
+
+    Each job returns a subclass with the parts that it has, such as `model`, `validation`, `scores` or `cover`.
+    """
+
+    title: str
+    source: str = ""  # The name of the main input.
+    files: tuple[str, ...] = ()  # All that was read, which no report may replace.
+    remarks: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def sections(self, detail: Detail = Detail.BRIEF) -> list[Section]:
+        headline = self._headline()
+        return [
+            *([headline] if headline else []),
+            *map(Caution, self.warnings),
+            *map(Remark, self.remarks),
+            *self._body(detail),
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints. An undefined measure is None."""
+        remarks = {"remarks": self.remarks} if self.remarks else {}
+        return _plain(self._data() | remarks | {"warnings": self.warnings})
+
+    def __str__(self) -> str:
+        return as_text(self.sections())
+
+    def _headline(self) -> Headline | None:
+        return None
+
+    def _body(self, detail: Detail) -> Iterator[Section]:
+        return iter(())
+
+    def _data(self) -> dict[str, Any]:
+        return {}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

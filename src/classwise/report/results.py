@@ -1,0 +1,251 @@
+"""The result of each job."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from classwise.accuracy.areas import Estimate
+from classwise.accuracy.audit import Audit
+from classwise.accuracy.comparison import Comparison
+from classwise.accuracy.measures import Scores
+from classwise.methods.model import Model
+from classwise.report.parts.audit import audit_data, audit_tables, signatures_picture
+from classwise.report.parts.cover import cover_data, cover_table, map_sections
+from classwise.report.parts.estimate import estimate_data, estimate_headline, estimate_sections
+from classwise.report.parts.scores import scores_data, scores_headline, scores_pictures, scores_tables
+from classwise.report.parts.training import comparison_data, comparison_sections, model_data, model_table
+from classwise.report.report import Report
+from classwise.report.sections import COUNT, TEXT, Detail, Heading, Headline, Picture, Section, Table
+
+if TYPE_CHECKING:
+    from classwise.raster.class_map import ClassAreas
+    from classwise.raster.scene import Scene
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TrainingReport(Report):
+    """Of `train`. `validation` is on held-out samples, and `scores` on those given as `verify`."""
+
+    title: str = "Training"
+    model: Model
+    validation: Scores | None = None
+    scores: Scores | None = None
+    comparison: Comparison | None = None  # With method="auto".
+    audit: Audit | None = None  # Of an image's areas.
+
+    def _headline(self) -> Headline | None:
+        scores = self.scores or self.validation
+        return scores_headline(scores, of_image=bool(self.audit)) if scores else None
+
+    def _body(self, detail: Detail) -> Iterator[Section]:
+        if self.comparison:
+            yield from comparison_sections(self.comparison)
+        if all_scores := [scores for scores in (self.scores, self.validation) if scores]:
+            yield Heading("Accuracy")
+            yield from scores_pictures(all_scores[0])
+            for scores in all_scores:
+                yield from scores_tables(scores, detail)
+        yield Heading("Training data")
+        if self.audit:
+            yield signatures_picture(self.audit, self._colours())
+        yield model_table(self.model)
+        if self.audit:
+            yield from audit_tables(self.audit, detail)
+
+    def _colours(self) -> Sequence[str] | None:
+        return None
+
+    def _data(self) -> dict[str, Any]:
+        data = model_data(self.model)
+        if self.comparison:
+            data |= comparison_data(self.comparison)
+        if self.validation:
+            data["validation"] = scores_data(self.validation)
+        if self.audit:
+            data["audit"] = audit_data(self.audit)
+        if self.scores:
+            data["verification"] = scores_data(self.scores)
+        return data
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MapReport(Report):
+    """Of `classify_raster`. `cover` has the map's path, its legend, and the pixels and hectares of each class."""
+
+    title: str = "Land-cover map"
+    cover: "ClassAreas"
+    scene: "Scene"
+    applied: Model
+
+    def _body(self, detail: Detail) -> Iterator[Section]:
+        yield from map_sections(self.cover, self.scene)
+        caption = "The model's probability of the class that it chose."
+        yield Picture("confidence", caption, lambda figures: figures.confidence(self.scene, self.applied))
+        yield cover_table(self.cover)
+
+    def _data(self) -> dict[str, Any]:
+        return cover_data(self.cover)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TrainedMapReport(MapReport, TrainingReport):
+    """Of `map_scene`, which trains and then maps."""
+
+    def _body(self, detail: Detail) -> Iterator[Section]:
+        yield from MapReport._body(self, detail)
+        yield from TrainingReport._body(self, detail)
+
+    def _colours(self) -> Sequence[str]:
+        return self.cover.legend.colours
+
+    def _data(self) -> dict[str, Any]:
+        return TrainingReport._data(self) | MapReport._data(self)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EvaluationReport(Report):
+    """Of `evaluate`."""
+
+    title: str = "Evaluation"
+    scores: Scores
+    of_image: bool = False
+
+    def _headline(self) -> Headline:
+        return scores_headline(self.scores, self.of_image)
+
+    def _body(self, detail: Detail) -> Iterator[Section]:
+        yield Heading("Accuracy")
+        yield from scores_pictures(self.scores)
+        yield from scores_tables(self.scores, detail)
+
+    def _data(self) -> dict[str, Any]:
+        return scores_data(self.scores)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AssessmentReport(Report):
+    """Of `assess`. Only points give an `estimate`; `scores` are the plain counts."""
+
+    title: str = "Map assessment"
+    cover: "ClassAreas"
+    scores: Scores
+    estimate: Estimate | None = None
+    blank: int = 0  # Points without a label.
+    off_map: int = 0
+
+    def _headline(self) -> Headline:
+        if self.estimate:
+            return estimate_headline(self.estimate, self.scores.n)
+        return scores_headline(self.scores, of_image=False)
+
+    def _body(self, detail: Detail) -> Iterator[Section]:
+        if self.estimate:
+            yield from estimate_sections(self.estimate, detail)
+        yield Heading("The sample" if self.estimate else "Accuracy")
+        yield from scores_pictures(self.scores)
+        yield from scores_tables(self.scores, detail)
+        yield from map_sections(self.cover, None)
+        if not self.estimate:
+            yield cover_table(self.cover)
+
+    def _data(self) -> dict[str, Any]:
+        sample, data = scores_data(self.scores), cover_data(self.cover)
+        if not self.estimate:  # Then there are only the map's own areas.
+            return (
+                data
+                | sample
+                | {"area_ha": data["mapped_ha"], "area_ha_95": None, "area_ha_low": None, "area_ha_high": None}
+            )
+        counts = {key: value for key, value in sample.items() if key not in ("by_class", *self.scores.overall())}
+        return (
+            data
+            | counts
+            | estimate_data(self.estimate)
+            | {"sample": sample, "blank": self.blank, "off_map": self.off_map}
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ComparisonReport(Report):
+    """Of `compare`."""
+
+    title: str = "Comparison of methods"
+    comparison: Comparison
+    of_image: bool = False
+
+    def _headline(self) -> Headline:
+        best = self.comparison.trials[0]
+        return scores_headline(best.scores, self.of_image, f"overall accuracy of {best.model.method}, which is best")
+
+    def _body(self, detail: Detail) -> Iterator[Section]:
+        yield from comparison_sections(self.comparison)
+        yield from scores_pictures(self.comparison.trials[0].scores)
+
+    def _data(self) -> dict[str, Any]:
+        return comparison_data(self.comparison)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PredictionReport(Report):
+    """Of `predict` on tables. `predicted` counts the rows of each class."""
+
+    title: str = "Prediction"
+    predicted: dict[str, int]
+
+    def _body(self, detail: Detail) -> Iterator[Section]:
+        yield Table.of("Predicted", [("Class", TEXT, self.predicted), ("Rows", COUNT, self.predicted.values())])
+
+    def _data(self) -> dict[str, Any]:
+        return {"predicted": self.predicted}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BatchReport(Report):
+    """Of `classify_each`. `outcomes` says what became of each scene."""
+
+    title: str = "Scenes"
+    folder: str
+    outcomes: dict[str, str]
+
+    @property
+    def failures(self) -> tuple[str, ...]:
+        return tuple(scene for scene, outcome in self.outcomes.items() if outcome.startswith("failed"))
+
+    def _body(self, detail: Detail) -> Iterator[Section]:
+        yield Table.of(
+            f"Maps in {self.folder}", [("Scene", TEXT, self.outcomes), ("Outcome", TEXT, self.outcomes.values())]
+        )
+
+    def _data(self) -> dict[str, Any]:
+        return {"scenes": self.outcomes}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FactsReport(Report):
+    """Of `inspect`, `sample_map` and `convert`: a few tables, and the same facts as data."""
+
+    tables: tuple[Table, ...] = ()
+    summary: dict[str, Any] = field(default_factory=dict)
+
+    def _body(self, detail: Detail) -> Iterator[Section]:
+        return iter(self.tables)
+
+    def _data(self) -> dict[str, Any]:
+        return self.summary
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AuditReport(FactsReport):
+    """Of `inspect` with labels."""
+
+    title: str = "Audit of training areas"
+    audit: Audit
+
+    def _body(self, detail: Detail) -> Iterator[Section]:
+        yield from self.tables
+        yield Heading("Training data")
+        yield signatures_picture(self.audit, None)
+        yield from audit_tables(self.audit, Detail.PAGE if detail is Detail.BRIEF else detail)
+
+    def _data(self) -> dict[str, Any]:
+        return self.summary | {"audit": audit_data(self.audit)}
