@@ -106,7 +106,7 @@ def test_09_a_declared_offset_is_honoured(halves, tmp_path, out):
 
 def test_10_an_offset_that_was_already_applied(halves, tmp_path):
     image = write_raster(tmp_path / "g.tif", G + 400, "uint16", scale=1e-4, offset=-0.1)
-    with pytest.raises(cw.DataError, match="most values .* negative.*--band-offset=0"):
+    with pytest.raises(cw.DataError, match=r"most values .* negative.*--band-offset=0"):
         cw.read_samples(image, halves)
     assert cw.read_samples(image, halves, band_offset=0).X.min() == pytest.approx(0.04)
 
