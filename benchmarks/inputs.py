@@ -5,6 +5,7 @@ import lzma
 import os
 import subprocess
 import sys
+import warnings
 from functools import cache
 from pathlib import Path
 
@@ -84,3 +85,28 @@ def table(name):
     train, test = (cw.read_table(path) for path in table_files(name))
     rows = test.widened(train.width, 1).X if test.width < train.width else test.X[:, : train.width]
     return train.X, train.y, rows, test.y
+
+
+@cache
+def covtype():
+    samples = cw.read_table(SHARED / "data/tables/covtype_part/covtype_part.csv.gz", field="Cover_Type")
+    return samples.X[:75_000], samples.y[:75_000], samples.X[75_000:], samples.y[75_000:]
+
+
+@cache
+def hard_pixels(count):
+    """`count` training pixels of Dubai, and 200,000 others. Two local means join the three bands."""
+    from scipy.ndimage import uniform_filter
+
+    folder, parts = SHARED / "data/scenes/dubai_dense/tile2", []
+    for part in (4, 5):
+        with warnings.catch_warnings(action="ignore"):
+            image, labels = (
+                rasterio.open(next(folder.glob(f"{kind}_part_00{part}.*"))).read() for kind in ("image", "labels")
+            )
+        means = [uniform_filter(image.mean(axis=0), size).round() for size in (3, 9)]
+        parts.append(np.vstack([image, means, labels]).reshape(6, -1).T)
+    pixels = np.random.default_rng(0).permutation(np.concatenate(parts)).astype(np.uint8)
+    pixels = pixels[pixels[:, 5] != 6]
+    train, test = pixels[:count], pixels[-200_000:]
+    return train[:, :5].copy(), train[:, 5].copy(), test[:, :5].copy(), test[:, 5].copy()

@@ -89,6 +89,16 @@ def peer_for(method, classes, jobs=-1):
             from sklearn.naive_bayes import GaussianNB
 
             return AdaBoostClassifier(GaussianNB(), n_estimators=10)
+        case "boosted-trees":
+            from lightgbm import LGBMClassifier
+
+            return LGBMClassifier(verbose=-1, n_jobs=jobs)
+        case "kernel-svm":
+            from sklearn.pipeline import make_pipeline
+            from sklearn.preprocessing import StandardScaler
+            from sklearn.svm import SVC
+
+            return make_pipeline(StandardScaler(), SVC(C=10, gamma="auto"))
         case "forest":
             from sklearn.ensemble import RandomForestClassifier
 

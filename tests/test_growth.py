@@ -54,9 +54,9 @@ def test_56_a_single_strip_is_decoded_once(fields, tmp_path, out, monkeypatch):
     model = cw.train(fields[0], labels=fields[1]).model
     monkeypatch.setattr("classwise.raster.scene._WINDOW_BYTES", 2**20)
     opened, open_dataset = Counter(), rasterio.open
-    monkeypatch.setattr(rasterio, "open", lambda path, *a, **k: opened.update([str(path)]) or open_dataset(path, *a, **k))
+    monkeypatch.setattr(
+        rasterio, "open", lambda path, *a, **k: opened.update([str(path)]) or open_dataset(path, *a, **k)
+    )
     with cw.use_threads(8):
         cw.classify_raster(model, image, out)
     assert 0 < opened[str(image)] <= 3
-
-

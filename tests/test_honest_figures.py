@@ -155,7 +155,9 @@ def test_47_one_stray_value_spoils_no_model(table, tmp_path, method, stray):
     assert found == pytest.approx(expected, abs=0.031)
 
 
-@pytest.mark.parametrize(("fill", "dtype"), [(-9999, "float32"), (-32768, "int16"), (-3.4e38, "float32"), (0, "uint16")])
+@pytest.mark.parametrize(
+    ("fill", "dtype"), [(-9999, "float32"), (-32768, "int16"), (-3.4e38, "float32"), (0, "uint16")]
+)
 def test_48_undeclared_fill_is_nodata(fields, tmp_path, out, fill, dtype):
     values = read_raster(fields[0]).astype(dtype)
     values[:, :, :15] = fill
@@ -182,7 +184,13 @@ def test_48_hectares_are_true_where_pixel_area_varies_along_rows(tmp_path):
 
     # A strip that runs from near the pole, where the projection's scale differs from one end to the other.
     place = Affine(10_000, 0, 0, 0, -10_000, 50_000)
-    path = write_raster(tmp_path / "m.tif", np.repeat([[1, 2]], 200, axis=1).repeat(10, axis=0), "uint8", crs="EPSG:3413", transform=place)
+    path = write_raster(
+        tmp_path / "m.tif",
+        np.repeat([[1, 2]], 200, axis=1).repeat(10, axis=0),
+        "uint8",
+        crs="EPSG:3413",
+        transform=place,
+    )
     to_degrees, expected = Transformer.from_crs(3413, 4326, always_xy=True), []
     for left in (0, 2e6):
         x = np.concatenate([np.linspace(left, left + 2e6, 500), np.linspace(left + 2e6, left, 500)])

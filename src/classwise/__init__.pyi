@@ -6,9 +6,11 @@ from .core.threads import use_threads as use_threads
 from .distributed.cluster import use_cluster as use_cluster
 from .estimators import BoostedBayesClassifier as BoostedBayesClassifier
 from .estimators import BoostedStumpsClassifier as BoostedStumpsClassifier
+from .estimators import BoostedTreesClassifier as BoostedTreesClassifier
 from .estimators import EuclideanClassifier as EuclideanClassifier
 from .estimators import ForestClassifier as ForestClassifier
 from .estimators import GaussianClassifier as GaussianClassifier
+from .estimators import KernelSVMClassifier as KernelSVMClassifier
 from .estimators import KNNClassifier as KNNClassifier
 from .estimators import MahalanobisClassifier as MahalanobisClassifier
 from .estimators import MixtureClassifier as MixtureClassifier

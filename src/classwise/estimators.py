@@ -16,8 +16,8 @@ from classwise.core.threads import use_threads
 from classwise.distributed.arrays import by_rows, is_lazy, summarised
 from classwise.methods.accumulator import Accumulator
 from classwise.methods.bayes_boost import BoostedBayes
-from classwise.methods.forest import Forest
 from classwise.methods.gaussian import Euclidean, Gaussian, Mahalanobis, NaiveBayes
+from classwise.methods.kernel_svm import KernelSVM
 from classwise.methods.knn import KNN
 from classwise.methods.knn.neighbors import Neighborhoods, find_neighbors
 from classwise.methods.method import Method, MomentMethod
@@ -25,9 +25,11 @@ from classwise.methods.mixture import Mixture
 from classwise.methods.model import Model, require_complete
 from classwise.methods.registry import METHODS
 from classwise.methods.spectral_angle import SpectralAngle
-from classwise.methods.stumps import BoostedStumps
 from classwise.methods.svm import SVM
 from classwise.methods.svm.rules import decision_values
+from classwise.methods.trees.boosted import BoostedTrees
+from classwise.methods.trees.forest import Forest
+from classwise.methods.trees.stumps import BoostedStumps
 from classwise.recipe import bind
 from classwise.recipe.inputs import columns_called
 from classwise.samples import Matrix, Samples, checked_matrix
@@ -324,3 +326,13 @@ class BoostedBayesClassifier(_Weighted, BoostedBayes):
 @dataclass(eq=False, repr=False)
 class ForestClassifier(_Weighted, Forest):
     """A random forest."""
+
+
+@dataclass(eq=False, repr=False)
+class BoostedTreesClassifier(_Weighted, BoostedTrees):
+    """Gradient-boosted trees."""
+
+
+@dataclass(eq=False, repr=False)
+class KernelSVMClassifier(_Machines, KernelSVM):
+    """One-versus-one SVMs with the Gaussian (RBF) kernel, and calibrated probabilities."""

@@ -11,8 +11,8 @@ from classwise.core.errors import DataError
 from classwise.formats.model_file import read_model
 from classwise.inputs.sources import is_path
 from classwise.kernels.batch import MISSING, Batch
-from classwise.methods.forest import Trees
 from classwise.methods.model import Model, Rule
+from classwise.methods.trees.forest import imported_forest
 from classwise.recipe import Recipe
 from classwise.recipe.inputs import Input
 
@@ -32,7 +32,7 @@ def as_model(model: Any) -> Model:
         "ExtraTreesClassifier",
     )
     method, rule = (
-        ("forest", Trees.of(model)) if is_forest else (kind.__name__, _ForeignRule(model, _frame_library(model)))
+        ("forest", imported_forest(model)) if is_forest else (kind.__name__, _ForeignRule(model, _frame_library(model)))
     )
     classes = np.asarray(model.classes_)
     recipe = Recipe(model.n_features_in_, tuple(map(Input.called, getattr(model, "feature_names_in_", ()))))

@@ -18,6 +18,10 @@ def rounds_option() -> Any:
     return option("auto", number(1, 100_000, whole=True, also=("auto",)), "N", text)
 
 
+def learning_rate_option(default: float) -> Any:
+    return option(default, number(0, 2), "RATE", "The share of each round's step that is kept.")
+
+
 class Booster(Protocol):
     def hold_out(self, rows: np.ndarray) -> None:
         """From now on, learn from all rows but these."""

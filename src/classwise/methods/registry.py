@@ -5,14 +5,16 @@ from typing import Any
 from classwise.core.errors import OptionError, listing
 from classwise.core.options import flag, options_of
 from classwise.methods.bayes_boost import BoostedBayes
-from classwise.methods.forest import Forest
 from classwise.methods.gaussian import Euclidean, Gaussian, Mahalanobis, NaiveBayes
+from classwise.methods.kernel_svm import KernelSVM
 from classwise.methods.knn import KNN
 from classwise.methods.method import Method
 from classwise.methods.mixture import Mixture
 from classwise.methods.spectral_angle import SpectralAngle
-from classwise.methods.stumps import BoostedStumps
 from classwise.methods.svm import SVM
+from classwise.methods.trees.boosted import BoostedTrees
+from classwise.methods.trees.forest import Forest
+from classwise.methods.trees.stumps import BoostedStumps
 
 METHODS: dict[str, type[Method]] = {
     method.name: method
@@ -28,6 +30,8 @@ METHODS: dict[str, type[Method]] = {
         BoostedStumps,
         BoostedBayes,
         Forest,
+        BoostedTrees,
+        KernelSVM,
     )
 }
 

@@ -98,6 +98,10 @@ def lowest(vector: Vector) -> Any:
     """The least of the lanes."""
 
 
+def highest(vector: Vector) -> Any:
+    """The greatest of the lanes."""
+
+
 def bits(mask: Vector) -> Any:
     """A comparison of up to 64 lanes as an int64, with lane 0 in the lowest bit."""
 

@@ -280,9 +280,11 @@ def _total(call: Call) -> Any:
     return call.folded(call.builder.fadd if call.kinds[0].is_float else call.builder.add)
 
 
-@primitive(simd.lowest, lambda vector: vector.dtype)
-def _lowest(call: Call) -> Any:
-    return call.folded(lambda a, b: call.builder.select(call.compared("<", call.kinds[0], a, b), a, b))
+for _function, _symbol in ((simd.lowest, "<"), (simd.highest, ">")):
+
+    @primitive(_function, lambda vector: vector.dtype)
+    def _extreme_lane(call: Call, symbol: str = _symbol) -> Any:
+        return call.folded(lambda a, b: call.builder.select(call.compared(symbol, call.kinds[0], a, b), a, b))
 
 
 @primitive(simd.bits, lambda mask: types.int64)

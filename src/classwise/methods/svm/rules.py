@@ -18,14 +18,14 @@ from classwise.samples import Matrix
 
 @dataclass(frozen=True, eq=False)
 class Machines(Rule):
-    """An ensemble of binary linear machines."""
+    """An ensemble of binary machines."""
 
     def outputs(self, rows: Batch | Sparse, count: int) -> np.ndarray:
         """Each machine's output for `count` rows, before calibration."""
         raise NotImplementedError
 
     def hyperplanes(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each machine's weights and intercept, for unscaled features."""
+        """Each linear machine's weights and intercept, for unscaled features."""
         raise NotImplementedError
 
     def decision_values(self, rows: Batch | Sparse, count: int) -> np.ndarray:
@@ -64,7 +64,7 @@ class OneVersusRest(Machines, kind="one-versus-rest"):
 
 
 @dataclass(frozen=True, eq=False)
-class _Pairwise(Machines):
+class Pairwise(Machines):
     """A machine for each pair of classes, in the order (0, 1), (0, 2), ..., (1, 2), ..., positive for the first."""
 
     slopes: np.ndarray
@@ -101,7 +101,7 @@ class _Pairwise(Machines):
 
 
 @dataclass(frozen=True, eq=False)
-class PairWeights(_Pairwise, kind="pair-weights"):
+class PairWeights(Pairwise, kind="pair-weights"):
     scorer: ScoreRule  # Its scores are the outputs.
 
     def _products(self, rows: Batch | Sparse) -> tuple[np.ndarray, np.ndarray]:
@@ -127,7 +127,7 @@ class PairWeights(_Pairwise, kind="pair-weights"):
 
 
 @dataclass(frozen=True, eq=False)
-class PairSupports(_Pairwise, kind="pair-supports"):
+class PairSupports(Pairwise, kind="pair-supports"):
     """Wide sparse data, where the weights of all pairs would be far larger than the training rows that they sum."""
 
     values: np.ndarray  # With `columns` and `starts`: the sparse training rows, sorted by class and transposed.

@@ -3,19 +3,53 @@
 Arrays by class are (groups, rows, GROUP), and `slopes` (groups, rows, 2 * GROUP) holds gradients and then curvatures.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from classwise.kernels.binning import Binned
 from classwise.kernels.posterior import exp_single
 from classwise.kernels.runtime import helper, kernel
 from classwise.kernels.runtime.simd import Vector, bits, fill, load, lowest, maximum, store, total, where
+from classwise.kernels.trees.nodes import Ranks
 
+BINS = 128
 GROUP = 8
 RIDGE = 1.0  # Added to a leaf's curvature, which a rare class would otherwise leave near 0.
 HISTOGRAM_BINS = 4096  # For as many features as fill this, a block of rows is read from the cache.
 _PAIR = 2 * GROUP
 _BLOCK_ROWS = 4096
 _LANE_NUMBERS = np.arange(GROUP, dtype=np.float32)
+
+
+class Binned(NamedTuple):
+    """Each feature's rows and bins, leaving out those in its commonest bin, which follows by subtraction."""
+
+    starts: np.ndarray
+    rows: np.ndarray
+    bins: np.ndarray
+    commonest: np.ndarray
+    offsets: np.ndarray  # Feature j has offsets[j + 1] - offsets[j] bins.
+
+
+@kernel
+def drop_commonest(ranks: Ranks, count: int, sizes: np.ndarray, out: Binned) -> None:
+    """Of a sparse feature that lacks some of the `count` rows, the bin of zero is the one left out."""
+    for j in range(len(out.commonest)):
+        first, kept = ranks.starts[j], out.starts[j]
+        own = ranks.values[first : ranks.starts[j + 1] - (len(ranks.rows) > 0)]
+        commonest = np.int64(ranks.values[ranks.starts[j + 1] - 1])
+        if len(own) == count:
+            for at in range(BINS):
+                sizes[at] = 0
+            for rank in own:
+                sizes[np.uint16(rank)] += 1
+            commonest = 0
+            for at in range(BINS):
+                commonest = at if sizes[at] > sizes[commonest] else commonest
+        for at in range(len(own)):
+            out.rows[kept], out.bins[kept] = ranks.rows[first + at] if len(ranks.rows) else at, own[at]
+            kept += np.uint64(own[at] != commonest)
+        out.commonest[j], out.starts[j + 1] = commonest, kept
 
 
 @helper

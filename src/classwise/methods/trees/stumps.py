@@ -7,23 +7,22 @@ from typing import ClassVar
 
 import numpy as np
 
-from classwise.core.options import number, option
-from classwise.core.threads import Team, run_all, slices, thread_count
-from classwise.kernels import stumps
+from classwise.core.threads import Team, slices, thread_count
 from classwise.kernels.batch import Batch
-from classwise.kernels.binning import Binned, bin_features
 from classwise.kernels.posterior import score_blocks, softmax
 from classwise.kernels.runtime.simd import DOUBLE_LANES, aligned, blocks
 from classwise.kernels.sparse import Sparse
 from classwise.kernels.steps import CLASS_LANES, Steps, sum_tables
-from classwise.kernels.stumps import GROUP
-from classwise.methods.boosting import boost, rounds_option
+from classwise.kernels.trees import stumps
+from classwise.kernels.trees.newton import LARGEST_STEP
+from classwise.kernels.trees.stumps import BINS, GROUP, Binned
+from classwise.methods.boosting import boost, learning_rate_option, rounds_option
 from classwise.methods.method import Fit, Method
 from classwise.methods.model import Rule, has_shape, rows_for
 from classwise.methods.options import PerClass, class_weight_option, row_weights, seed_option
-from classwise.samples import Matrix, Samples, is_sparse
+from classwise.methods.trees.ranking import Ranking, ranked
+from classwise.samples import Samples
 
-_LARGEST_STEP = 2.0  # Of a leaf. Newton's step for a rare class can be thousands, and would wreck the others.
 _SLOPE_ROWS = 4096
 
 
@@ -33,14 +32,16 @@ class BoostedStumps(Method):
 
     name: ClassVar[str] = "boosted-stumps"
     rounds: int | str = rounds_option()
-    learning_rate: float = option(0.5, number(0, 2), "RATE", "The share of each stump that is kept.")
+    learning_rate: float = learning_rate_option(0.5)
     class_weight: PerClass = class_weight_option()
     seed: int = seed_option()
 
     def learn(self, samples: Samples) -> Fit:
         places = samples.known_labels.places_by_appearance()
         weights = row_weights(samples, self.class_weight)
-        binned, edges = _binned(samples.X)
+        ranking = ranked(samples, BINS)
+        binned, sizes = _binned(ranking, len(samples)), np.diff(ranking.ranks.offsets)
+        edges = ranking.ranks.edges / ranking.gain.repeat(sizes) + ranking.centre.repeat(sizes)
         with Team() as team:
             booster = _Booster(binned, places[samples.codes], weights / weights.mean(), self.learning_rate, team)
             chosen = boost(booster, samples, self.rounds, self.seed)
@@ -116,32 +117,12 @@ def _tabulated(rounds: np.ndarray, start: np.ndarray, binned: Binned, edges: np.
     return StepTables(*steps, table, -2 * (start + np.bincount(owners, left, classes)))
 
 
-def _binned(X: Matrix) -> tuple[Binned, np.ndarray]:
-    """The features in up to BINS bins of about equal counts, and each bin's upper edge."""
-    count, by_feature = X.shape[0], Sparse.of(X.T.tocsr()) if is_sparse(X) else None
-
-    def part(span: slice) -> tuple[np.ndarray, ...]:
-        width = span.stop - span.start
-        if by_feature:
-            features = by_feature.rows(span)
-        else:
-            values, rows = X[:, span].T.astype(np.float64, "C").ravel(), np.arange(count, dtype=np.uint32)
-            features = Sparse(values, np.tile(rows, width), np.arange(width + 1, dtype=np.uint64) * np.uint64(count))
-        ordered, size = features.values.copy(), len(features.values)
-        for start, stop in pairwise(features.starts.tolist()):
-            if stop > start + 1:
-                ordered[start:stop].sort()
-        entries = np.zeros(width + 1, np.uint64), np.empty(size, np.uint32), np.empty(size, np.uint8)
-        out, edges = Binned(*entries, np.empty(width, np.int64), np.zeros(width + 1, np.int64)), np.empty(size + width)
-        bin_features(features, ordered, count, np.empty((2, count + 1)), out, edges)
-        kept = slice(out.starts[-1])
-        sizes = np.diff(out.starts), np.diff(out.offsets)
-        return out.rows[kept], out.bins[kept], out.commonest, edges[: out.offsets[-1]].copy(), *sizes
-
-    parts = run_all(part, slices(X.shape[1], 2**16 * X.shape[1] // max(X.size, 1) + 1))
-    rows, bins, commonest, edges, entries, steps = map(np.concatenate, zip(*parts, strict=True))
-    starts, offsets = (np.append(0, sizes.astype(np.int64).cumsum()) for sizes in (entries, steps))
-    return Binned(starts.astype(np.uint64), rows, bins, commonest, offsets), edges
+def _binned(ranking: Ranking, rows: int) -> Binned:
+    ranks, width = ranking.ranks, len(ranking.centre)
+    entries = np.empty(len(ranks.values) + 1, np.uint32), np.empty(len(ranks.values) + 1, np.uint8)
+    binned = Binned(np.zeros(width + 1, np.uint64), *entries, np.empty(width, np.int64), ranks.offsets)
+    stumps.drop_commonest(ranks, rows, np.empty(BINS, np.int64), binned)
+    return binned
 
 
 class _Booster:
@@ -192,7 +173,7 @@ class _Booster:
         whole = self.sums.reshape(-1, 2, GROUP).transpose(1, 0, 2).reshape(2, -1)[:, :count]
         sides = np.array([left, whole - left])
         leaves = self.rate * np.clip(
-            -sides[:, 0] / (np.maximum(sides[:, 1], 0) + stumps.RIDGE), -_LARGEST_STEP, _LARGEST_STEP
+            -sides[:, 0] / (np.maximum(sides[:, 1], 0) + stumps.RIDGE), -LARGEST_STEP, LARGEST_STEP
         )
         leaves *= (
             (count - 1)

@@ -1,0 +1,1 @@
+"""Kernels that rank features, grow trees and walk them."""

@@ -1,0 +1,1 @@
+"""Forests, boosted trees and boosted stumps, which share one ranking of the features."""

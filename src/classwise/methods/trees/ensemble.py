@@ -1,0 +1,211 @@
+"""Trees as plain arrays, and the rules that add up their leaves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from classwise.core.threads import run_all, slices
+from classwise.kernels.batch import Batch
+from classwise.kernels.posterior import softmax, to_blocks
+from classwise.kernels.runtime.simd import FLOAT_LANES, blocks
+from classwise.kernels.trees import walk
+from classwise.kernels.trees.masks import intersect_masks
+from classwise.kernels.trees.nodes import Nodes, Outcomes
+from classwise.methods.model import Rule, has_shape
+from classwise.methods.trees.masks import leaf_masks
+
+_CHUNK_BYTES = 2**21
+
+
+class Tree(NamedTuple):
+    nodes: Nodes
+    outcomes: Outcomes
+
+    @staticmethod
+    def of_shares(nodes: Nodes, sizes: np.ndarray, classes: np.ndarray, shares: np.ndarray, count: int) -> "Tree":
+        """From leaves that each have the next `sizes` of `classes` and `shares`. There are `count` classes."""
+        firsts = (sizes.cumsum() - sizes).clip(max=len(shares) - 1)
+        is_leaf = nodes.lefts == 0
+        is_pure = is_leaf & (sizes == 1) & (shares[firsts] == 1)
+        is_mixed = is_leaf & ~is_pure
+        features = np.select([is_pure, is_mixed], [classes[firsts], count - 1 + is_mixed.cumsum()], nodes.features)
+        kept = is_mixed.repeat(sizes)
+        starts = np.append(0, sizes[is_mixed].cumsum())
+        outcomes = Outcomes(starts.astype(np.uint32), classes[kept].astype(np.uint32), shares[kept])
+        return Tree(nodes._replace(features=features.astype(np.uint32)), outcomes)
+
+
+def joined(trees: Sequence[Tree], classes: int) -> dict[str, np.ndarray]:
+    """The fields of an Ensemble, but for its units."""
+    roots = np.cumsum([0, *(len(tree.nodes.lefts) for tree in trees)])
+    earlier = np.cumsum([0, *(len(tree.outcomes.starts) - 1 for tree in trees)]).astype(np.uint32)
+    nodes = Nodes.empty(roots[-1])
+
+    def place(at: int) -> None:
+        own, span = trees[at].nodes, slice(roots[at], roots[at + 1])
+        for whole, part in zip(nodes, own, strict=True):
+            whole[span] = part
+        if earlier[at]:
+            nodes.features[span] += earlier[at] * ((own.lefts == 0) & (own.features >= classes))
+
+    run_all(place, range(len(trees)), 50 * roots[-1] / len(trees))
+    sizes = np.concatenate([[0], *(np.diff(tree.outcomes.starts) for tree in trees)])
+    return nodes._asdict() | {
+        "roots": roots,
+        "starts": sizes.cumsum().astype(np.uint32),
+        "classes": np.concatenate([tree.outcomes.classes for tree in trees]),
+        "shares": np.concatenate([tree.outcomes.shares for tree in trees]),
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble(Rule):
+    """The Nodes of all trees, tree t's from roots[t] on, with their Outcomes and Units."""
+
+    features: np.ndarray
+    thresholds: np.ndarray
+    lefts: np.ndarray
+    roots: np.ndarray
+    starts: np.ndarray
+    classes: np.ndarray
+    shares: np.ndarray
+    centre: np.ndarray
+    gain: np.ndarray
+
+    @property
+    def nodes(self) -> Nodes:
+        return Nodes(self.features, self.thresholds, self.lefts)
+
+    @property
+    def outcomes(self) -> Outcomes:
+        return Outcomes(self.starts, self.classes, self.shares)
+
+    @property
+    def units(self) -> walk.Units:
+        return walk.Units(self.centre, self.gain)
+
+    @property
+    def class_count(self) -> int:
+        raise NotImplementedError
+
+    def prepare(self, rows: int) -> None:
+        _ = self._packed
+
+    def _walked(self, rows: Batch, only_labels: bool = False) -> np.ndarray:
+        votes = np.zeros((rows.shape[0], self.class_count))
+        work = walk.Workspace.of(*rows.shape)
+        walk.walk_trees(rows, self.units, self._packed, self.outcomes, only_labels, work, votes)
+        return votes
+
+    @cached_property
+    def _packed(self) -> walk.Packed:
+        trees, shift = len(self.roots) - 1, (len(self.centre) * FLOAT_LANES - 1).bit_length()
+        word = np.uint32 if int(np.diff(self.roots).max()) << shift < 2**32 else np.uint64
+        crowns, sizes = np.empty((trees, walk.CROWN, 4), np.uint32), np.empty(trees, np.int64)
+        packed = walk.Packed(np.empty(2 * len(self.lefts), word), shift, self.features, self.roots, crowns, sizes)
+
+        def pack(span: slice) -> None:
+            walk.pack(self.nodes, span.start, span.stop, np.empty(2 * walk.CROWN + 1, np.int64), packed)
+
+        run_all(pack, slices(trees, 2**18 * trees // len(self.lefts) + 1))
+        return packed
+
+    @property
+    def chunk_rows(self) -> int:
+        """The larger a tree is, the more rows it takes to repay its way into the cache."""
+        wanted = np.clip(len(self.lefts) // len(self.roots), 1024, 16_384)
+        room = _CHUNK_BYTES // (4 * len(self.centre) + 8 * self.class_count)
+        return int(max(min(wanted, room) // 64, 1)) * 64
+
+    def is_sound(self, features: int, classes: int) -> bool:
+        count, roots, starts = len(self.lefts), self.roots, self.starts
+        if not (
+            all(has_shape(array, np.uint32, count) for array in (self.features, self.lefts))
+            and has_shape(self.thresholds, np.float32, count)
+            and has_shape(roots, np.int64, max(len(roots), 2))
+            and has_shape(starts, np.uint32, max(len(starts), 1))
+            and has_shape(self.classes, np.uint32, starts[-1])
+            and has_shape(self.shares, np.float64, starts[-1])
+            and all(has_shape(array, np.float64, features) for array in self.units)
+            and (roots[0], roots[-1]) == (0, count)
+            and (roots[1:] > roots[:-1]).all()
+        ):
+            return False
+        sizes, is_split = np.diff(roots), self.lefts > 0
+        lefts = (self.lefts + roots[:-1].repeat(sizes))[is_split]
+        parents = np.bincount(np.concatenate([roots[:-1], lefts, lefts + 1]).clip(max=count))
+        return bool(
+            (parents == 1).all()
+            and len(parents) == count
+            and (lefts > np.flatnonzero(is_split)).all()
+            and (lefts + 1 < roots[1:].repeat(sizes)[is_split]).all()
+            and (self.features < np.where(is_split, features, classes + len(starts) - 1)).all()
+            and not np.isnan(self.thresholds).any()
+            and (starts[1:] >= starts[:-1]).all()
+            and (self.classes < classes).all()
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Votes(Ensemble, kind="tree-votes"):
+    """Probabilities are the trees' mean vote."""
+
+    order: np.ndarray  # The classes in the order in which they win ties.
+
+    @staticmethod
+    def of_plain_trees(trees: Sequence[Tree], order: np.ndarray, width: int) -> "Votes":
+        """For thresholds on the features as they are."""
+        fields: dict[str, Any] = joined(trees, len(order))
+        return Votes(**fields, centre=np.zeros(width), gain=np.ones(width), order=order.astype(np.uint32))
+
+    @property
+    def class_count(self) -> int:
+        return len(self.order)
+
+    def prepare(self, rows: int) -> None:
+        if rows > 20_000 and "masks" not in self.__dict__:
+            self.__dict__["masks"] = leaf_masks(self.nodes, self.roots, len(self.centre), self.class_count)
+        if not self.__dict__.get("masks"):
+            super().prepare(rows)
+
+    def decide(self, rows: Batch, codes: np.ndarray, probabilities: np.ndarray) -> None:
+        if masks := self.__dict__.get("masks"):
+            votes = np.zeros((len(codes), self.class_count))
+            scratch = blocks(len(self.centre), np.int64), np.empty_like(masks.bits[0]), blocks(1)[0]
+            intersect_masks(rows, self.units, masks, self.outcomes, *scratch, votes)
+        else:
+            votes = self._walked(rows, only_labels=not len(probabilities))
+        walk.elect(votes, self.order, len(self.roots) - 1, codes, probabilities)
+
+    @property
+    def chunk_rows(self) -> int:
+        return max(super().chunk_rows, 2**17 // self.class_count // 64 * 64 if self.__dict__.get("masks") else 0)
+
+    def is_sound(self, features: int, classes: int) -> bool:
+        return (
+            super().is_sound(features, classes)
+            and has_shape(self.order, np.uint32, classes)
+            and bool((self.order < classes).all())
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Sums(Ensemble, kind="tree-sums"):
+    """Scores are offsets + the sum of the trees' leaves, and P is proportional to exp(-score / 2)."""
+
+    offsets: np.ndarray
+
+    @property
+    def class_count(self) -> int:
+        return len(self.offsets)
+
+    def decide(self, rows: Batch, codes: np.ndarray, probabilities: np.ndarray) -> None:
+        scores, classes = self._walked(rows), self.class_count
+        scores[np.isnan(scores[:, 0])] = np.nan
+        softmax(to_blocks(scores), self.offsets, np.arange(classes + 1), np.inf, blocks(classes), codes, probabilities)
+
+    def is_sound(self, features: int, classes: int) -> bool:
+        return super().is_sound(features, classes) and has_shape(self.offsets, np.float64, classes)

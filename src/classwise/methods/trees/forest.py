@@ -1,0 +1,107 @@
+"""Random forests (Breiman 2001)."""
+
+import math
+import threading
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from classwise.core.options import number, option
+from classwise.core.threads import run_all
+from classwise.kernels.trees import gini
+from classwise.kernels.trees.nodes import Nodes, Outcomes, Ranks
+from classwise.methods.method import Fit, Method
+from classwise.methods.options import PerClass, class_weight_option, row_weights, seed_option
+from classwise.methods.trees.ensemble import Tree, Votes, joined
+from classwise.methods.trees.ranking import ranked
+from classwise.samples import Samples
+
+
+def depth_option(default: int | None, most: float = math.inf) -> Any:
+    parse = number(1, most, whole=True, also=(None,) if default is None else ())
+    return option(default, parse, "N", "The most splits from a tree's root to a leaf.")
+
+
+@dataclass(eq=False, repr=False)
+class Forest(Method):
+    """Trees grown by Gini impurity on bootstrap samples. Probabilities are their mean vote."""
+
+    name: ClassVar[str] = "forest"
+    trees: int = option(100, number(1, 100_000, whole=True), "N", "How many trees.")
+    class_weight: PerClass = class_weight_option()
+    seed: int = seed_option()
+    depth: int | None = depth_option(None)
+    min_leaf: int = option(1, number(1, 10**9, whole=True), "N", "The fewest drawn samples in a leaf.")
+    split_features: int | None = option(
+        None,
+        number(1, whole=True, also=(None,)),
+        "N",
+        "Features that each split chooses among; by default the square root of their number.",
+    )
+
+    def learn(self, samples: Samples) -> Fit:
+        ranking, classes = ranked(samples, gini.RANKS), len(samples.classes)
+        tries = min(self.split_features or math.isqrt(samples.width), samples.width)
+        settings = gini.Settings(classes, tries, min(self.depth or len(samples), len(samples)), self.min_leaf)
+        grower = _Grower(samples, row_weights(samples, self.class_weight), ranking.ranks, settings)
+        trees = run_all(grower.grow, np.random.SeedSequence(self.seed).generate_state(self.trees, np.uint64))
+        order = np.argsort(samples.known_labels.places_by_appearance()).astype(np.uint32)
+        return Fit(Votes(**joined(trees, classes), centre=ranking.centre, gain=ranking.gain, order=order))
+
+
+class _Grower(threading.local):
+    """Each thread has its own, and so its own scratch memory."""
+
+    def __init__(self, samples: Samples, weights: np.ndarray, ranks: Ranks, settings: gini.Settings) -> None:
+        self.ranks, self.settings, self.codes = ranks, settings, samples.codes.astype(np.int64)
+        # By first appearance, so that the trees do not depend on the classes' names.
+        self.by_class = np.argsort(samples.known_labels.places_by_appearance()[samples.codes], kind="stable")
+        self.chances = weights[self.by_class].cumsum() if np.ptp(weights) else np.empty(0)
+        self.draws = _draw_count(weights)
+        self.work = gini.Workspace.of(len(samples), samples.width, settings.classes)
+        room = len(self.work.entries)
+        self.nodes = Nodes.empty(2 * room)
+        self.outcomes = Outcomes(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room))
+
+    def grow(self, seed: np.uint64) -> Tree:
+        self.work.state[0], sizes = seed, np.empty(2, np.int64)
+        count = int(gini.draw_rows(self.by_class, self.codes, self.chances, self.draws, self.work))
+        gini.grow_tree(self.ranks, count, self.settings, self.work, self.nodes, self.outcomes, sizes)
+        starts, classes, shares = self.outcomes
+        used = slice(starts[sizes[1]])
+        return Tree(
+            Nodes(*(part[: sizes[0]].copy() for part in self.nodes)),
+            Outcomes(starts[: sizes[1] + 1].copy(), classes[used].copy(), shares[used].copy()),
+        )
+
+
+def _draw_count(weights: np.ndarray) -> int:
+    """The geometric mean of the rows and their effective number.
+
+    A full-grown tree fits tightly around a heavy row, whatever its weight. Only leaving light rows out gives it room.
+    """
+    weights = weights / weights.max()
+    return round(math.sqrt(len(weights) * weights.sum() ** 2 / (weights @ weights)))
+
+
+def imported_forest(forest: Any) -> Votes:
+    """A fitted scikit-learn forest, which compares float32 features with float64 thresholds."""
+    classes, trees = len(forest.classes_), []
+    for tree in (estimator.tree_ for estimator in forest.estimators_):
+        splits = np.flatnonzero(tree.children_left >= 0)
+        order = np.append(0, np.column_stack([tree.children_left[splits], tree.children_right[splits]]))
+        lefts = np.zeros(tree.node_count, np.uint32)
+        lefts[splits] = 1 + 2 * np.arange(len(splits))
+        nodes = Nodes(tree.feature[order], _rounded_down(tree.threshold[order]), lefts[order])
+        values = tree.value[order, 0] * (nodes.lefts == 0)[:, None]
+        leaves, owners = np.nonzero(values)
+        sizes = np.bincount(leaves, minlength=len(order))
+        trees.append(Tree.of_shares(nodes, sizes, owners, values[leaves, owners], classes))
+    return Votes.of_plain_trees(trees, np.arange(classes), forest.n_features_in_)
+
+
+def _rounded_down(thresholds: np.ndarray) -> np.ndarray:
+    limit = np.finfo(np.float32).max
+    single = thresholds.clip(-limit, limit).astype(np.float32)
+    return np.where(single > thresholds, np.nextafter(single, -limit), single)
