@@ -30,9 +30,10 @@ def test_52_a_pickled_estimator_answers_the_same_on_another_processor(tmp_path):
 @pytest.mark.parametrize("method", METHODS)
 def test_52_predicting_adds_nothing_to_a_pickle(method):
     estimator = Classifier.for_method(method)().fit(X, Y)
+    estimator.predict(X[:1])
     before = pickle.dumps(estimator)
     estimator.predict_proba(np.tile(X, (70, 1)))
-    assert len(pickle.dumps(estimator)) == len(before)
+    assert len(pickle.dumps(estimator)) == len(before) < len(pickle.dumps(type(estimator)().fit(X, Y))) + 100
 
 
 def test_53_a_model_takes_any_sparse_format():

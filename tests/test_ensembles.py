@@ -80,7 +80,7 @@ def test_mixture_finds_sub_classes_and_rejects_between_them():
         RandomForestClassifier(16, max_depth=4, class_weight="balanced"),
     ],
 )
-@pytest.mark.parametrize("rows", [700, 30_000])  # Few rows walk the trees, and many repay the masks.
+@pytest.mark.parametrize("rows", [700, 30_000])  # Few rows walk the trees, and many repay slicing them.
 def test_forest_kernels_equal_scikit_learn(forest, rows):
     X, y = blobs(500, 4, 4)
     queries = blobs(rows, 4, seed=1)[0].round(2)
@@ -90,7 +90,7 @@ def test_forest_kernels_equal_scikit_learn(forest, rows):
     assert np.allclose(
         model.classify(queries, probabilities=True).probabilities, forest.predict_proba(queries), atol=1e-14
     )
-    assert bool(model.rule.__dict__.get("masks")) == (rows > 20_000)
+    assert bool(model.rule.__dict__.get("sliced")) == (rows > 20_000)
 
 
 @pytest.fixture

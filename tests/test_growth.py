@@ -1,7 +1,6 @@
 """Memory and work follow the job. These count bytes and calls; the benchmarks time them."""
 
 import tracemalloc
-from collections import Counter
 
 import numpy as np
 import pytest
@@ -49,14 +48,27 @@ def test_56_a_forest_of_many_classes_keeps_no_table_of_nodes_by_classes():
 
 
 def test_56_a_single_strip_is_decoded_once(fields, tmp_path, out, monkeypatch):
-    values = np.random.default_rng(0).integers(1, 255, (4, 2000, 2000))
-    image = write_raster(tmp_path / "i.tif", values, "uint8", compress="deflate", blockysize=2000)
+    values = np.random.default_rng(0).integers(1, 255, (4, 3000, 3000))
+    image = write_raster(tmp_path / "i.tif", values, "uint8", compress="deflate", blockysize=3000)
     model = cw.train(fields[0], labels=fields[1]).model
     monkeypatch.setattr("classwise.raster.scene._WINDOW_BYTES", 2**20)
-    opened, open_dataset = Counter(), rasterio.open
-    monkeypatch.setattr(
-        rasterio, "open", lambda path, *a, **k: opened.update([str(path)]) or open_dataset(path, *a, **k)
-    )
-    with cw.use_threads(8):
-        cw.classify_raster(model, image, out)
-    assert 0 < opened[str(image)] <= 3
+    decoders, read = set(), rasterio.io.DatasetReader.read
+
+    class Watched(rasterio.io.DatasetReader):
+        def read(self, *arguments, **keywords):
+            decoders.add(self.name)
+            return read(self, *arguments, **keywords)
+
+    monkeypatch.setattr(rasterio, "DatasetReader", Watched)
+    cw.classify_raster(model, image, out)
+    assert decoders
+    assert str(image) not in decoders  # Windows come from a copy, which was unpacked in one pass.
+
+
+def test_56_knn_searches_only_the_copies_of_a_row_that_can_be_neighbours():
+    from classwise.methods.knn.duplicates import index_without_copies
+
+    X, y = blobs(20, 3)
+    rows, labels = np.tile(X, (1000, 1)), np.tile(y, 1000)
+    assert len(index_without_copies(rows, labels.astype(np.int32), 5).rows) == 100
+    assert np.array_equal(cw.KNNClassifier().fit(rows, labels).predict(X), y)

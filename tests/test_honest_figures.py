@@ -131,6 +131,9 @@ def test_45_leave_one_out_counts_a_class_of_one_row_as_an_error(tmp_path):
     [
         {"class_id": lambda frame: (frame["class"] == "water") + 1},
         {"code": lambda frame: frame["class"].map({"forest": 310, "water": 512})},
+        {"code2": lambda frame: frame["class"].map({"forest": 0.5, "water": 1.5})},
+        {"class_water": np.repeat([0, 1], 100), "class_forest": np.repeat([1, 0], 100)},
+        {"class_code": np.repeat([10, 11, 20, 21], 50)},
         {"Unnamed: 0": np.arange(200)},
         {"OBJECTID": np.arange(200) + 1, "geometry": "POINT (1 2)"},
         {"system:index": np.arange(200), ".geo": '{"type":"Point","coordinates":[1,2]}'},
@@ -140,7 +143,7 @@ def test_45_leave_one_out_counts_a_class_of_one_row_as_an_error(tmp_path):
 def test_46_columns_that_give_the_answer_away_are_left_out(tmp_path, extra):
     noise = pd.DataFrame(np.random.default_rng(0).random((200, 2)), columns=["u", "v"])
     path = saved(noise.assign(**{"class": np.repeat(["forest", "water"], 100)}).assign(**extra), tmp_path / "t.csv")
-    done = run("classwise", "train", path, "-o", tmp_path / "m.cw")
+    done = run("classwise", "train", path, "--field", "class", "-o", tmp_path / "m.cw")
     assert next(iter(extra)) in done.stderr
     assert cw.load(tmp_path / "m.cw").model_.feature_names == ("u", "v")
 
@@ -156,7 +159,15 @@ def test_47_one_stray_value_spoils_no_model(table, tmp_path, method, stray):
 
 
 @pytest.mark.parametrize(
-    ("fill", "dtype"), [(-9999, "float32"), (-32768, "int16"), (-3.4e38, "float32"), (0, "uint16")]
+    ("fill", "dtype"),
+    [
+        (-9999, "float32"),
+        (-32768, "int16"),
+        (32767, "int16"),
+        (-9999.9, "float32"),
+        (-3.4e38, "float32"),
+        (0, "uint16"),
+    ],
 )
 def test_48_undeclared_fill_is_nodata(fields, tmp_path, out, fill, dtype):
     values = read_raster(fields[0]).astype(dtype)
@@ -178,15 +189,24 @@ def test_48_a_scene_in_other_units_stops_the_job(fields, tmp_path, out, change):
     assert not out.exists()
 
 
+def test_48_fill_in_a_table_is_neither_trained_on_nor_classified(table, tmp_path):
+    table.loc[::10, "a"] = -3.4e38
+    report = cw.train(saved(table, tmp_path / "t.csv"), method="euclidean", folds=3)
+    assert report.model.counts.sum() == 270
+    assert report.validation.accuracy > 0.9
+    assert sum(cw.predict(report.model, tmp_path / "t.csv", tmp_path / "p.csv").predicted.values()) == 270
+
+
 def test_48_hectares_are_true_where_pixel_area_varies_along_rows(tmp_path):
     from affine import Affine
     from pyproj import Geod, Transformer
 
     # A strip that runs from near the pole, where the projection's scale differs from one end to the other.
     place = Affine(10_000, 0, 0, 0, -10_000, 50_000)
+    values = np.repeat([[1, 2]], 200, axis=1).repeat(10, axis=0)
     path = write_raster(
         tmp_path / "m.tif",
-        np.repeat([[1, 2]], 200, axis=1).repeat(10, axis=0),
+        values,
         "uint8",
         crs="EPSG:3413",
         transform=place,

@@ -73,7 +73,14 @@ def test_57_quotes_escapes_tabs_and_weights(tmp_path):
     assert samples.weights.tolist() == [1, 3, 1, 1]
 
 
+@pytest.mark.parametrize("names", [["01", "1", "2"], ["1.1", "1.10", "1.2"], ["NA", "None", "null"]])
+def test_57_declared_labels_stay_as_they_are(tmp_path, names):
+    attributes = f"@attribute x numeric\n@attribute class {{{','.join(names)}}}"
+    samples = arff(tmp_path, attributes, "\n".join(f"{at / 7},{name}" for at, name in enumerate(names * 20)))
+    assert samples.y.tolist() == names * 20
+
+
 def test_57_a_date_is_its_milliseconds_as_in_weka(tmp_path):
     attributes = '@attribute when date "yyyy-MM-dd HH:mm"\n@attribute class {a,b}'
-    samples = arff(tmp_path, attributes, '"1970-01-02 00:00",a\n"1970-01-01 00:01",b')
-    assert samples.X[:, 0].tolist() == [86_400_000, 60_000]
+    samples = arff(tmp_path, attributes, '"1970-01-02 00:00",a\n"1970-01-01 00:01",b\n' * 30)
+    assert samples.X[:, 0].tolist() == [86_400_000, 60_000] * 30

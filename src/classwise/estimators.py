@@ -124,7 +124,7 @@ class Classifier(ClassifierMixin, BaseEstimator, Method):
             X = X[[columns[at] for at in bind(model.recipe, columns_called(columns), "the data frame", noun="feature")]]
         if not (type(X) is np.ndarray and X.dtype.kind in "fiu" and X.ndim == 2 and len(X)):
             X = check_array(_trusted(X), accept_sparse="csr", ensure_all_finite=False, estimator=self)
-        if X.shape[1] not in (model.recipe.n_inputs, model.n_features):
+        if X.shape[1] != model.recipe.n_inputs:
             raise DataError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} "
                 f"is expecting {self.n_features_in_} features as input"
@@ -188,16 +188,12 @@ class _Incremental(Classifier, MomentMethod):
             return self._adopt(model, fresh=True)
 
 
-def _features(model: Model, X: Matrix) -> Matrix:
-    return X if X.shape[1] == model.n_features else model.recipe.derive(X)
-
-
 def _labels(model: Model, X: Matrix) -> np.ndarray:
-    return model.predict(_features(model, X))
+    return model.predict(model.recipe.derive(X))
 
 
 def _probabilities(model: Model, classes: np.ndarray, X: Matrix) -> np.ndarray:
-    codes, probabilities = model.classify(_features(model, X), probabilities=True)
+    codes, probabilities = model.classify(model.recipe.derive(X), probabilities=True)
     require_complete(codes)
     if len(classes) == len(model.classes):
         return probabilities
@@ -256,7 +252,7 @@ class KNNClassifier(Classifier, KNN):
         check_is_fitted(self)
         with use_threads(self.n_jobs):
             found = find_neighbors(
-                self.model_, None if X is None else _features(self.model_, self._rows(X)), n_neighbors, groups
+                self.model_, None if X is None else self.model_.recipe.derive(self._rows(X)), n_neighbors, groups
             )
         if X is not None:
             require_complete(found.prediction.codes)
@@ -282,7 +278,7 @@ class _Machines(_Weighted):
         They are the machines' outputs, but for one-versus-one among more classes, which gives log probabilities.
         """
         with use_threads(self.n_jobs):
-            values = decision_values(self._model, _features(self._model, self._rows(X)))
+            values = decision_values(self._model, self._model.recipe.derive(self._rows(X)))
         return (values[:, 1] - values[:, 0]) / 2 if values.shape[1] == 2 else values
 
 

@@ -82,7 +82,7 @@ def compare_methods(
                 )
             )
         except DataError as error:
-            skipped[method.name] = str(error).partition(";")[0]
+            skipped[method.name] = str(error)
     if not trials:
         raise DataError(f"no method suits the data: {next(iter(skipped.values()))}")
     if not trials[0].scores.n:

@@ -34,6 +34,11 @@ def score_batches(
     return replace(scores, basis=basis or with_overlap("test set", overlap, source))
 
 
+def before_context(scores: Scores, model: Model) -> Scores:
+    """For pixels that were scored one by one, though the model's maps are filtered."""
+    return replace(scores, basis=f"{scores.basis}, before the majority filter") if model.recipe.context else scores
+
+
 def row_keys(samples: Samples, model: Model) -> np.ndarray:
     """The hashes of those rows that the model could have been trained on."""
     keys = scan(replace(samples, index_base=model.recipe.index_base)).keys

@@ -15,8 +15,6 @@ from classwise.core.options import EVERYDAY, Option, Options, file_name, flag, n
 from classwise.core.outputs import as_paths, check_outputs, descriptor_of
 from classwise.core.threads import use_threads
 
-_REPEATABLE = ("mask", "mask_values", "report")
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class RunOptions(Options):
@@ -24,7 +22,7 @@ class RunOptions(Options):
 
     heading: ClassVar[str] = "Running"
     report: str | None = option(
-        None, file_name, "FILE", "Also write a report: .html, .tex, .csv or .json.", heading=EVERYDAY
+        None, file_name, "FILE", "Also write a report: .html, .tex, .csv or .json.", repeats=True, heading=EVERYDAY
     )
     json: bool = switch("Print the result as one JSON object.")
     threads: int | None = option(None, number(1, whole=True), "N", "By default, one for each core.")
@@ -45,7 +43,7 @@ def output(help: str) -> Option:
     return file_flag("output", help, "-o")
 
 
-LABELS = file_flag("labels", "Labelled polygons or points, or a label raster.")
+LABELS = file_flag("labels", "Labelled polygons or points, or a label raster.")._replace(is_input=True)
 
 
 class Command(click.Command):
@@ -115,7 +113,7 @@ class Command(click.Command):
         return item is not None and "FILE" in str(item.metavar) and not self._is_input(name)
 
     def _is_input(self, name: str) -> bool:
-        return name not in self.options or name in ("labels", "mask", "verify", "test")
+        return name not in self.options or self.options[name].is_input
 
 
 def command(
@@ -136,7 +134,7 @@ def _flag(item: Option, is_required: bool) -> click.Option:
         if item.default is None:  # It can be forced either way.
             names[0] += "/" + flag(f"no_{item.name}")
         return click.Option(names, is_flag=True, multiple=True, help=help)
-    if item.default not in (None, (), False) or item.name == "seed":
+    if item.default not in (None, ()) and item.default is not False:
         help += f" [default {item.default}]"
     value: dict[str, Any] = {"is_flag": False, "flag_value": ""} if item.metavar == "[FILE]" else {}
     kind = click.Path() if "FILE" in str(item.metavar) else str
@@ -144,7 +142,7 @@ def _flag(item: Option, is_required: bool) -> click.Option:
 
 
 def _merged(item: Option, values: tuple[Any, ...]) -> Any:
-    if item.name in _REPEATABLE:
+    if item.repeats:
         return list(values)
     if item.is_list:
         return ",".join(values)

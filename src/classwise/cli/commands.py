@@ -67,7 +67,16 @@ def map(**keywords: Any) -> Any:
         return jobs.map_scene(**keywords, progress=progress)
 
 
-@command("data...", LABELS, output("The model file."), TrainingOptions, *_ANY_DATA, MethodOptions, ClusterOptions)
+@command(
+    "data...",
+    LABELS,
+    output("The model file."),
+    TrainingOptions,
+    *_ANY_DATA,
+    MatchOptions,
+    MethodOptions,
+    ClusterOptions,
+)
 def train(**keywords: Any) -> Any:
     """Train a model and save it.
 
@@ -119,7 +128,7 @@ def evaluate(**keywords: Any) -> Any:
     return jobs.evaluate(**keywords)
 
 
-@command("data...", LABELS, ComparisonOptions, *_ANY_DATA, MethodListOptions, RunOptions)
+@command("data...", LABELS, ComparisonOptions, *_ANY_DATA, MatchOptions, MethodListOptions, RunOptions)
 def compare(**keywords: Any) -> Any:
     """Time and score each method on your data.
 

@@ -23,6 +23,8 @@ class Option(NamedTuple):
     metavar: str | None  # Without one it has no flag. A switch has "".
     help: str
     is_list: bool = False  # A repeated flag adds to it.
+    repeats: bool = False  # Each time that its flag is given is an item.
+    is_input: bool = False  # A FILE that is read, and not written.
     aliases: tuple[str, ...] = ()
     name: str = ""
     annotation: Any = None
@@ -41,7 +43,7 @@ def option(default: Any, parse: Parser, metavar: str | None, help: str, **detail
 
 
 def switch(help: str) -> Any:
-    return option(False, bool, "", help)
+    return option(False, boolean, "", help)
 
 
 def flag(name: str) -> str:
@@ -102,6 +104,12 @@ def _is_default(value: Any, default: Any) -> bool:
 
 def unchanged(value: Any) -> Any:
     return value
+
+
+def boolean(value: Any) -> bool:
+    if value not in (True, False):
+        raise ValueError("True or False")
+    return bool(value)
 
 
 def file_name(value: Any) -> Any:

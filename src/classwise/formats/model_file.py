@@ -134,9 +134,10 @@ def _with_arrays(header: dict[str, Any], body: memoryview) -> dict[str, Any]:
 
 def _model(content: dict[str, Any]) -> Model:
     dtype = np.dtype(str(content["classes"]["dtype"]))
-    classes = np.array(
-        content["classes"]["values"], str if dtype.kind == "U" else dtype if dtype.itemsize <= 8 else None
-    )
+    if dtype.kind == "U" or dtype.itemsize > 8:  # The values alone then say how much room they take.
+        classes = np.array(content["classes"]["values"], str if dtype.kind == "U" else None)
+    else:
+        classes = np.array(content["classes"]["values"], dtype)
     model = Model(
         content["method"],
         method_named(content["method"], **content["options"]).options(),

@@ -49,7 +49,7 @@ class _Counted(io.RawIOBase):
         return size
 
 
-class Input:
+class Stream:
     """The decompressed bytes of a file. `head` shows the first of them without using them up."""
 
     def __init__(self, path: PathLike, file: IO[bytes]) -> None:
@@ -95,7 +95,7 @@ class Input:
 
 
 @contextmanager
-def open_input(path: PathLike) -> Iterator[Input]:
+def open_input(path: PathLike) -> Iterator[Stream]:
     """Open a file, or "-" for standard input. Compression is recognised by content."""
     with ExitStack() as stack:
         try:
@@ -104,7 +104,7 @@ def open_input(path: PathLike) -> Iterator[Input]:
             raise DataError(f"{path} does not exist; check the name") from error
         except OSError as error:
             raise DataError(f"cannot read {os.fspath(path)}: {error.strerror}") from error
-        yield Input(path, file)
+        yield Stream(path, file)
 
 
 @contextmanager

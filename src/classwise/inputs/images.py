@@ -11,7 +11,7 @@ from classwise.core.errors import DataError, OptionError, counted, listing, note
 from classwise.core.names import chosen_column, distinct_names, find_name
 from classwise.inputs.shapes import is_shapes, open_shapes
 from classwise.inputs.sources import Data, is_path, is_plainly_table, library_of, name_of, sources_of
-from classwise.options.reading import ImageOptions, MaskOptions
+from classwise.options.reading import ImageOptions, MaskOptions, ValueOptions
 from classwise.raster.arrays import ArrayDataset
 from classwise.raster.bands import Band, bands_of
 from classwise.raster.class_map import ClassMap, read_class_map
@@ -58,7 +58,8 @@ def open_image(data: Data, options: ImageOptions, recipe: Recipe | None = None, 
         name += f" and {counted(len(sources) - 1, 'more file')}"
     found = [(is_path(source) and product_bands(source)) or bands_of(as_raster(source)) for source in sources]
     bands = _named([band for part, _ in found for band in part])
-    bands = _overridden(_chosen(bands, options.bands, recipe, name), options)
+    bands = overridden(_chosen(bands, options.bands, recipe, name), options)
+    _check_scales(bands)
     if recipe:
         bands = [bands[at] for at in bind(recipe, [band.input for band in bands], name, by_position)]
     bands, grid = _on_one_grid(bands)
@@ -93,7 +94,8 @@ def _chosen(bands: list[Band], choices: Sequence[str], recipe: Recipe | None, so
     return _named([bands[position(choice)] for choice in choices])
 
 
-def _overridden(bands: list[Band], options: ImageOptions) -> list[Band]:
+def overridden(bands: list[Any], options: ValueOptions) -> list[Any]:
+    """Bands of files or of xarray, with the nodata, scale and offset that the user gave."""
     if options.nodata is not None:
         bands = [replace(band, nodata=None if options.nodata == "none" else float(options.nodata)) for band in bands]
     given: dict[str, Any] = {"scale": options.band_scale, "offset": options.band_offset}
@@ -104,13 +106,16 @@ def _overridden(bands: list[Band], options: ImageOptions) -> list[Band]:
             raise OptionError(f"--band-{key} takes one number, or one for each of the {len(bands)} bands")
         spread = np.broadcast_to(values, len(bands)).tolist()
         bands = [replace(band, **{key: value}) for band, value in zip(bands, spread, strict=True)]
+    return bands
+
+
+def _check_scales(bands: list[Band]) -> None:
     for band in bands:
         if not (np.isfinite([band.scale, band.offset]).all() and band.scale):
             raise DataError(
                 f"{band.raster.name}: band {band.index} has scale {band.scale} and offset {band.offset}; "
                 "set --band-scale"
             )
-    return bands
 
 
 def _on_one_grid(bands: list[Band]) -> tuple[list[Band], Grid]:

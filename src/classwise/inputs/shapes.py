@@ -55,7 +55,6 @@ def _points(columns: dict[str, np.ndarray], source: str) -> tuple[np.ndarray, CR
     for across, down, crs in (("x|easting", "y|northing", None), ("lon|long|longitude", "lat|latitude", 4326)):
         names = [next((key for key in columns if re.fullmatch(words, key.lower())), "") for words in (across, down)]
         if all(names):
-            return shapely.points(*(columns.pop(name).astype(float) for name in names)), CRS.from_epsg(
-                crs
-            ) if crs else None
+            points = shapely.points(*(columns.pop(name).astype(float) for name in names))
+            return points, CRS.from_epsg(crs) if crs else None
     raise DataError(f"{source} has no shapes; give a GeoDataFrame, or columns x and y, or longitude and latitude")

@@ -5,7 +5,7 @@ from typing import Any
 
 from classwise.core.errors import OptionError, listing
 from classwise.formats.streams import display_name
-from classwise.formats.tables import is_surely_table
+from classwise.formats.tables.reading import is_surely_table
 from classwise.samples import Samples
 
 Data = Any  # A path, an object in memory, or a list of them.

@@ -13,8 +13,8 @@ from classwise.core import limits
 from classwise.core.errors import DataError, OptionError, counted, listing, note, warn
 from classwise.core.threads import distribute, is_distributed
 from classwise.formats.streams import plain_suffix
-from classwise.formats.tables import matched, read_batches
 from classwise.formats.tables.partitions import Partition, partitions_of
+from classwise.formats.tables.reading import matched, read_batches
 from classwise.formats.tables.request import Need, Request
 from classwise.inputs.sources import Data, is_frame, is_image, is_path, name_of, sources_of
 from classwise.methods.model import Model
@@ -23,6 +23,7 @@ from classwise.recipe import Recipe, bind
 from classwise.recipe.drift import check_table
 from classwise.recipe.inputs import columns_called
 from classwise.samples import Samples, is_sparse
+from classwise.samples.fill import with_fill_missing
 
 Result = TypeVar("Result")
 
@@ -95,11 +96,8 @@ class Tables:
             partitions += (
                 partitions_of(source, number, self.request.options) if is_path(source) else [Partition(source, number)]
             )
-        worker = replace(self, checks_units=False)
         try:
-            yield from distribute(
-                partial(worker._apply, function), zip(partitions, extras or repeat(None), strict=False)
-            )
+            yield from distribute(partial(self._apply, function), zip(partitions, extras or repeat(None), strict=False))
         except DataError:
             deque(self, maxlen=0)  # A worker cannot number the faulty line, so it is found again from the top.
             raise
@@ -128,9 +126,11 @@ class Tables:
             # Two scenes' polygons differ, whatever their numbers. A column that the user names is meant across files.
             if len(self.sources) > 1 and batch.groups is not None and not self.request.options.group:
                 batch = replace(batch, groups=np.strings.add(f"{partition.number}:", batch.groups.astype(str)))
+            if model and model.profile.size and self.checks_units and not is_sparse(batch.X):
+                batch = replace(batch, X=with_fill_missing(batch.X, *model.profile[:2, : batch.width]))
             if self.features or (model and model.recipe.features):
                 batch = replace(batch, X=self.recipe.derive(batch.X), feature_names=self.recipe.feature_names)
-            if model and self.checks_units and not count and not is_sparse(batch.X):
+            if model and self.checks_units and not (count or partition.piece) and not is_sparse(batch.X):
                 probe = batch.take(slice(None, None, batch.X.size // 2**15 + 1))
                 check_table(name, batch.feature_name(0), probe.X[probe.complete_rows()], model.profile)
             yield batch

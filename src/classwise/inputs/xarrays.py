@@ -1,6 +1,7 @@
 """The bands and the georeferencing of a DataArray or Dataset, as rioxarray and odc-stac give them."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from affine import Affine
@@ -13,7 +14,8 @@ from classwise.raster.scene import stored_nodata
 _SPATIAL = (("y", "x"), ("lat", "lon"), ("latitude", "longitude"), ("northing", "easting"))
 
 
-class XarrayBand(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class XarrayBand:
     name: str  # Empty if it has none.
     values: Any  # A DataArray.
     scale: float
@@ -75,6 +77,8 @@ def spatial_dims(array: Any) -> tuple[Any, ...]:
 def xarray_dataset(scene: Any) -> ArrayDataset:
     if getattr(scene, "ndim", None) == 2:
         scene = scene.expand_dims("band")
+    if getattr(scene, "ndim", 3) < 2:
+        raise DataError(f"a DataArray over only {listing(scene.dims)} is no image; broadcast it to rows and columns")
     dim = "band"
     if not hasattr(scene, "data_vars") and dim not in scene.dims:
         dim = next(name for name in scene.dims if name not in spatial_dims(scene))

@@ -4,13 +4,13 @@ import numpy as np
 
 from classwise.accuracy.comparison import compare_methods
 from classwise.accuracy.validation import Validation, cross_validate
-from classwise.core.errors import OptionError
+from classwise.core.errors import OptionError, warn
 from classwise.inputs.sources import Data
 from classwise.jobs.boundary import job
 from classwise.jobs.study import open_study
 from classwise.methods.method import Method
 from classwise.methods.model import Model
-from classwise.options.reading import AreaOptions, ImageOptions, TableOptions
+from classwise.options.reading import AreaOptions, ImageOptions, MatchOptions, TableOptions
 from classwise.options.training import DEFAULT_FOLDS, ComparisonOptions, MethodListOptions
 from classwise.report.results import ComparisonReport
 
@@ -25,6 +25,7 @@ def compare(
     areas: AreaOptions,
     image: ImageOptions,
     table: TableOptions,
+    match: MatchOptions,
 ) -> ComparisonReport:
     """Time and score methods on the same folds, or on `test`: a table or, for an image, other labelled areas.
 
@@ -42,7 +43,7 @@ def compare(
     if (has_test and options.folds) or (not has_test and options.folds == 0):
         raise OptionError("compare needs either --test, or --folds of 2 or more")
     methods = chosen.candidates(options.seed)
-    study = open_study(data, labels, options.test, methods, table, areas, image, options)
+    study = open_study(data, labels, options.test, methods, table, areas, image, options, match)
 
     def validate(method: Method, model: Model) -> Validation:
         if has_test:
@@ -50,6 +51,9 @@ def compare(
         return cross_validate(method, study.training_set, options.folds or DEFAULT_FOLDS, options.seed)
 
     comparison = compare_methods(methods, study.training_set.training, validate)
+    for trial in comparison.trials:
+        for text in trial.model.notes:
+            warn(f"{trial.model.method}: {text}")
     return ComparisonReport(
         source=study.name,
         files=study.files,

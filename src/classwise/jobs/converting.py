@@ -1,16 +1,15 @@
 """From one table format to another, and from the pixels under areas to a table."""
 
-from classwise.core.errors import counted
 from classwise.core.outputs import PathLike, check_outputs
-from classwise.formats.tables import table_writer
 from classwise.formats.tables.request import Need
+from classwise.formats.tables.writers import table_writer
 from classwise.inputs.sources import Data, name_of, paths_among
 from classwise.inputs.tables import open_tables
 from classwise.jobs.boundary import job
 from classwise.jobs.study import refuse_image_options
 from classwise.options.reading import LABEL_OPTIONS, AreaOptions, ImageOptions, TableOptions
 from classwise.options.training import BlockOptions
-from classwise.report.results import FactsReport
+from classwise.report.results import ConversionReport
 from classwise.samples.splits import capped
 
 
@@ -24,7 +23,7 @@ def convert(
     areas: AreaOptions,
     image: ImageOptions,
     table: TableOptions,
-) -> FactsReport:
+) -> ConversionReport:
     """Write tables, or the pixels of an image under labelled areas, as a table.
 
     Parameters
@@ -56,9 +55,6 @@ def convert(
         check_outputs([output], files := labelled.files)
         samples = read_pixels(labelled, sampling).units(labelled.areas, sampling.block_size).samples
     write(samples)
-    return FactsReport(
-        title="Conversion",
-        source=name_of(data),
-        files=files,
-        remarks=(f"Wrote {counted(len(samples), 'row')} of {counted(samples.width, 'feature')} to {output}.",),
+    return ConversionReport(
+        source=name_of(data), files=files, output=str(output), rows=len(samples), n_features=samples.width
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from classwise.accuracy.testing import score_batches
+from classwise.accuracy.testing import before_context, score_batches
 from classwise.inputs.models import as_model
 from classwise.inputs.sources import Data, paths_among
 from classwise.inputs.tables import open_tables
@@ -16,7 +16,6 @@ from classwise.options.reading import LABEL_OPTIONS, AreaOptions, ImageOptions, 
 from classwise.report.results import EvaluationReport
 from classwise.samples import Samples
 
-BEFORE_CONTEXT = "The accuracy is that of single pixels, before the majority filter."
 _PROBED_PIXELS = 2000  # Of each window.
 
 
@@ -60,14 +59,14 @@ def _on_image(
     data: Data,
     labels: Data,
     areas: AreaOptions,
-    bands: ImageOptions,
+    image_options: ImageOptions,
     match: MatchOptions,
     files: tuple[str, ...],
 ) -> EvaluationReport:
     from classwise.inputs.labelled import open_labelled
     from classwise.pipeline.mapping import check_units
 
-    image, probes = open_labelled(data, labels, bands, areas, model.recipe, match.by_position), []
+    image, probes = open_labelled(data, labels, image_options, areas, model.recipe, match.by_position), []
 
     def batches() -> Iterator[Samples]:
         for samples, _ in image.batches():
@@ -78,7 +77,6 @@ def _on_image(
     image.explain()
     if not match.as_is:
         check_units(model, image.scene, np.concatenate(probes))
-    remarks = (BEFORE_CONTEXT,) if model.recipe.context else ()
     return EvaluationReport(
-        source=image.scene.name, files=(*files, *image.files), remarks=remarks, scores=scores, of_image=True
+        source=image.scene.name, files=(*files, *image.files), scores=before_context(scores, model), of_image=True
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property, partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,12 @@ from classwise.samples.splits import capped
 from classwise.samples.training_set import TrainingSet
 
 
+class _Sampled(NamedTuple):
+    data: TrainingSet
+    parts: np.ndarray  # Of each sample.
+    holds_all: bool
+
+
 class ImageStudy:
     is_image = True
 
@@ -44,20 +51,21 @@ class ImageStudy:
 
     @property
     def training_set(self) -> TrainingSet:
-        return self._sampled[0]
+        return self._sampled.data
 
     @cached_property
-    def _sampled(self) -> tuple[TrainingSet, np.ndarray]:
-        """The samples, and the part of each."""
+    def _sampled(self) -> _Sampled:
         reservoir = training_reservoir(self.image, self.options)
         pixels = sampled_pixels(self.image, reservoir)
         checked_classes(pixels.samples, self.image.areas.name)
         data = pixels.units(self.image.areas, self.options.block_size).drawn_by(reservoir, self.options.max_per_class)
         parts = pixels.samples.groups
         assert parts is not None
-        self._holds_all = len(parts) == self.image.counts.usable.sum()
         rows = stray_free_rows(data.samples, all(method.resists_strays for method in self.methods))
-        return (data, parts) if rows is None else (data.take(rows), parts[rows])
+        holds_all = bool(len(parts) == self.image.counts.usable.sum())
+        if rows is None:
+            return _Sampled(data, parts, holds_all)
+        return _Sampled(data.take(rows), parts[rows], holds_all)
 
     def train(self, method: Method, will_validate: bool) -> Model:
         """Where memory holds only a sample, a method that needs only moments still learns from every pixel."""
@@ -85,7 +93,7 @@ class ImageStudy:
         return score_batches(model, (samples for samples, _ in batches), self.apart.name, TRAINING_FIT)
 
     def audit(self, held_out: np.ndarray | None) -> Audit:
-        data, parts = self._sampled
+        data, parts, _ = self._sampled
         if held_out is not None and len(held_out) < len(parts):  # Leave-one-out scores only the rows that train.
             rows = data.training_rows(np.arange(len(parts)))
             data, parts = data.take(rows), parts[rows]
@@ -93,7 +101,7 @@ class ImageStudy:
 
     def remarks(self) -> list[str]:
         held, total = len(self.training_set.samples), int(self.image.counts.usable.sum())
-        if self._holds_all or self.options.max_per_class:
+        if self._sampled.holds_all or self.options.max_per_class:
             return []
         use = (
             "Validation uses"
@@ -107,7 +115,7 @@ class ImageStudy:
 
     def _streams(self, method: Method) -> bool:
         can_stream = isinstance(method, MomentMethod) and method.trains_on_moments(self.image.recipe.n_features)
-        return can_stream and not self._holds_all and not self.options.max_per_class
+        return can_stream and not self._sampled.holds_all and not self.options.max_per_class
 
 
 def _summary(method: MomentMethod, samples: Samples, _: np.ndarray) -> Accumulator:

@@ -50,6 +50,7 @@ def inspect(
     if labels is not None:
         from classwise.jobs.image_study import ImageStudy
 
+        training.refuse("an audit scores nothing else", only=["verify"])
         candidates = methods.candidates(training.seed)
         study = ImageStudy(files, labels, training.verify, candidates, areas, image, training)
         table.refuse(f"{study.name} is an image", but=LABEL_OPTIONS)

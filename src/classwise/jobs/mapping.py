@@ -3,13 +3,13 @@
 from contextlib import ExitStack
 from typing import Any
 
+from classwise.accuracy.testing import before_context
 from classwise.core.outputs import PathLike, check_outputs, whole_file
 from classwise.formats.model_file import write_model
 from classwise.inputs.images import open_image
 from classwise.inputs.models import as_model
 from classwise.inputs.sources import Data, paths_among
 from classwise.jobs.boundary import job
-from classwise.jobs.evaluating import BEFORE_CONTEXT
 from classwise.jobs.image_study import ImageStudy
 from classwise.jobs.training import trained
 from classwise.options.outputs import MapOptions
@@ -31,7 +31,7 @@ def map_scene(
     outputs: MapOptions,
     training: TrainingOptions,
     areas: AreaOptions,
-    bands: ImageOptions,
+    image_options: ImageOptions,
 ) -> TrainedMapReport:
     """Train on an image under labelled areas, validate, and write its map.
 
@@ -50,7 +50,7 @@ def map_scene(
     >>> report.validation.accuracy
     """
     candidates = methods.candidates(training.seed)
-    study = ImageStudy(image, labels, training.verify, candidates, areas, bands, training)
+    study = ImageStudy(image, labels, training.verify, candidates, areas, image_options, training)
     check_outputs([*map_files(output, outputs), model_file.save_model], study.files)
     report = trained(study, candidates, training)
     model = report.model.with_majority(outputs.majority)
@@ -58,10 +58,9 @@ def map_scene(
         if model_file.save_model:  # It takes its name only once the map has.
             write_model(model, stack.enter_context(whole_file(model_file.save_model)))
         cover = write_map(model, study.image.scene, output, outputs, checks_units=False, progress=progress)
-    remarks = report.remarks
-    if model.recipe.context and (report.validation or report.scores):
-        remarks += (BEFORE_CONTEXT,)
-    parts: dict[str, Any] = vars(report) | {"title": MapReport.title, "model": model, "remarks": remarks}
+    parts: dict[str, Any] = vars(report) | {"title": MapReport.title, "model": model}
+    for name in ("validation", "scores"):
+        parts[name] = parts[name] and before_context(parts[name], model)
     return TrainedMapReport(**parts, cover=cover, scene=study.image.scene, applied=model)
 
 
@@ -73,7 +72,7 @@ def classify_raster(
     *,
     progress: Progress | None = None,
     outputs: MapOptions,
-    bands: ImageOptions,
+    image_options: ImageOptions,
     match: MatchOptions,
 ) -> MapReport:
     """Write the map of an image by a model that is already trained.
@@ -92,7 +91,7 @@ def classify_raster(
     >>> cw.train("scene.tif", "model.cw", labels="areas.gpkg")
     >>> cw.classify_raster("model.cw", "scene.tif", "map.tif", confidence="confidence.tif")
     """
-    return mapped(model, image, output, progress, outputs, bands, match)
+    return mapped(model, image, output, progress, outputs, image_options, match)
 
 
 def mapped(
@@ -101,11 +100,11 @@ def mapped(
     output: PathLike,
     progress: Progress | None,
     outputs: MapOptions,
-    bands: ImageOptions,
+    image_options: ImageOptions,
     match: MatchOptions,
 ) -> MapReport:
     classifier = as_model(model).with_majority(outputs.majority)
-    scene = open_image(image, bands, classifier.recipe, match.by_position)
+    scene = open_image(image, image_options, classifier.recipe, match.by_position)
     files = (*scene.files, *paths_among(model))
     check_outputs(map_files(output, outputs), files)
     cover = write_map(classifier, scene, output, outputs, checks_units=not match.as_is, progress=progress)

@@ -17,12 +17,11 @@ from classwise.raster.class_map import ClassMap
 from classwise.raster.grid import Grid
 from classwise.raster.source import files_of
 from classwise.raster.vectors import VECTOR_DRIVERS, read_layer, write_layer
-from classwise.report.results import FactsReport
-from classwise.report.sections import COUNT, TEXT, Column, Table
+from classwise.report.results import SampleReport
 
 
 @job
-def sample_map(map: Data, output: PathLike, *, design: DesignOptions, masks: MaskOptions) -> FactsReport:
+def sample_map(map: Data, output: PathLike, *, design: DesignOptions, masks: MaskOptions) -> SampleReport:
     """Write a stratified random sample of a map: `count` points, or enough for a `standard_error` of its accuracy.
 
     Parameters
@@ -63,18 +62,18 @@ def sample_map(map: Data, output: PathLike, *, design: DesignOptions, masks: Mas
         output, shapely.points(*scene.grid.coordinates(columns + 0.5, rows + 0.5)), fields, scene.grid.crs, "Point"
     )
 
-    table: list[Column] = [("Stratum", TEXT, names), ("Pixels", COUNT, pixels), ("Points", COUNT, counts)]
     advice = (
         "Fill in the field 'reference' without looking at the map, "
         f"then run: classwise assess {scene.name} --labels {output}"
     )
-    return FactsReport(
-        title="Sample",
+    return SampleReport(
         source=scene.name,
         files=scene.files,
         remarks=(advice,),
-        tables=(Table.of(f"{len(strata):,} points in {output}", table),),
-        summary={"n": len(strata), "strata": names, "stratum_sizes": pixels, "points": counts},
+        output=str(output),
+        strata=names,
+        pixels=pixels,
+        points=counts,
     )
 
 

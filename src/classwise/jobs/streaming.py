@@ -49,7 +49,8 @@ def _train_on_cluster(method: MomentMethod, tables: Tables) -> Model:
     for part, own in tables.on_cluster(partial(_partition_summary, method)):
         first_rows.append(tally["kept"])
         tally += own
-        summary = summary.merged(part) if summary and part else summary or part
+        if part:
+            summary = summary.merged(part) if summary else part
     report_losses(tally, tables.name)
     assert summary
     checked_classes(summary.like, tables.name)

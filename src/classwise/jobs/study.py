@@ -16,7 +16,7 @@ from classwise.jobs.streaming import checked_classes, train_on_stream
 from classwise.methods.method import Method
 from classwise.methods.model import Model
 from classwise.methods.screening import stray_free_rows
-from classwise.options.reading import LABEL_OPTIONS, AreaOptions, ImageOptions, TableOptions
+from classwise.options.reading import LABEL_OPTIONS, AreaOptions, ImageOptions, MatchOptions, TableOptions
 from classwise.options.training import ValidationOptions
 from classwise.samples.splits import Reservoir
 from classwise.samples.training_set import TrainingSet
@@ -54,8 +54,11 @@ def open_study(
     areas: AreaOptions,
     image: ImageOptions,
     validation: ValidationOptions,
+    match: MatchOptions,
 ) -> Study:
     """`apart` is a test table, or other areas of the image, or None."""
+    if labels is not None or apart is None:
+        match.refuse("no test table is matched to the model")
     if labels is not None:
         from classwise.jobs.image_study import ImageStudy
 
@@ -65,7 +68,7 @@ def open_study(
     tables = open_tables(data, table, features=tuple(validation.features), beside=apart)
     refuse_image_options(tables.name, areas, image)
     validation.refuse(f"{tables.name} is a table", only=["block_size"])
-    return TableStudy(tables, apart, methods, validation)
+    return TableStudy(tables, apart, methods, validation, match)
 
 
 def refuse_image_options(table: str, *groups: Any) -> None:
@@ -76,7 +79,10 @@ def refuse_image_options(table: str, *groups: Any) -> None:
 class TableStudy:
     is_image = False
 
-    def __init__(self, tables: Tables, apart: Data, methods: list[Method], options: ValidationOptions) -> None:
+    def __init__(
+        self, tables: Tables, apart: Data, methods: list[Method], options: ValidationOptions, match: MatchOptions
+    ) -> None:
+        self.match = match
         self.tables, self.apart, self.methods, self.options = tables, apart, methods, options
         self.name, self.files = tables.name, tuple(paths_among(tables.sources, apart))
 
@@ -101,7 +107,9 @@ class TableStudy:
 
     def score(self, model: Model) -> Scores:
         request = self.tables.request
-        return score_tables(open_tables(self.apart, request.options, model=model, beside=self.tables.sources))
+        return score_tables(
+            open_tables(self.apart, request.options, model=model, match=self.match, beside=self.tables.sources)
+        )
 
     def audit(self, held_out: np.ndarray | None) -> None:
         return None

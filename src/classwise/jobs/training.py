@@ -12,7 +12,7 @@ from classwise.jobs.boundary import job
 from classwise.jobs.study import Study, open_study
 from classwise.methods.method import Method
 from classwise.methods.model import Model
-from classwise.options.reading import AreaOptions, ImageOptions, TableOptions
+from classwise.options.reading import AreaOptions, ImageOptions, MatchOptions, TableOptions
 from classwise.options.training import DEFAULT_FOLDS, MethodOptions, TrainingOptions
 from classwise.report.results import TrainingReport
 
@@ -28,6 +28,7 @@ def train(
     areas: AreaOptions,
     image: ImageOptions,
     table: TableOptions,
+    match: MatchOptions,
 ) -> TrainingReport:
     """Train a model on tables, or on an image under labelled areas.
 
@@ -47,7 +48,7 @@ def train(
     >>> report.validation.accuracy
     """
     candidates = methods.candidates(training.seed)
-    study = open_study(data, labels, training.verify, candidates, table, areas, image, training)
+    study = open_study(data, labels, training.verify, candidates, table, areas, image, training, match)
     check_outputs([output], study.files)
     report = trained(study, candidates, training)
     if output:
@@ -58,6 +59,8 @@ def train(
 def trained(study: Study, methods: list[Method], options: TrainingOptions) -> TrainingReport:
     """The best of the methods, with its validation, its scores on the data set apart, and the audit of its areas."""
     folds = _folds(study, methods, options)
+    if not (folds or options.leave_one_out):
+        options.refuse("nothing is held out", only=["block_size"])
 
     def validate(method: Method, model: Model) -> Validation:
         data = study.training_set

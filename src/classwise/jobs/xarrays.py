@@ -1,27 +1,26 @@
 """Classify an xarray DataArray or Dataset, through the same stages as a file."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from classwise.core.errors import DataError
 from classwise.core.names import distinct_names, is_generic
 from classwise.distributed.arrays import is_lazy, lazily, over_chunks
+from classwise.inputs.images import overridden
 from classwise.inputs.models import as_model
+from classwise.inputs.sources import library_of, name_of
 from classwise.inputs.xarrays import XarrayBand, spatial_dims, xarray_bands
 from classwise.jobs.boundary import job
-from classwise.kernels.batch import Batch
 from classwise.methods.model import Model
 from classwise.options.outputs import ContextOptions
-from classwise.options.reading import MatchOptions, NodataOptions
+from classwise.options.reading import MatchOptions, ValueOptions
+from classwise.pipeline.arrays import NAME, ArrayTask
 from classwise.pipeline.classify import stages_of
-from classwise.raster.fill import count_fill, is_zero_border, note_fill, probe_windows, without_fill
+from classwise.raster.fill import probe_windows
 from classwise.raster.legend import Legend
 from classwise.recipe import Input, bind
-from classwise.recipe.drift import check_scene
-from classwise.recipe.stages.block import Block, Stage, halo_of, run_stages
-
-_NAME = "the scene"
+from classwise.recipe.stages.block import halo_of
 
 
 @job
@@ -32,7 +31,7 @@ def classify_xarray(
     dim: str = "band",
     probabilities: bool = False,
     context: ContextOptions,
-    gaps: NodataOptions,
+    value_options: ValueOptions,
     match: MatchOptions,
 ) -> Any:
     """The map of a scene as a DataArray, which is lazy if Dask holds the scene. Values and nodata are as in a map file.
@@ -56,8 +55,10 @@ def classify_xarray(
     """
     import xarray as xr
 
+    if "xarray" not in library_of(scene):
+        raise DataError(f"{name_of(scene)} is not a DataArray or Dataset; give it to classify_raster instead")
     classifier = as_model(model).with_majority(context.majority)
-    bands = _bound(xarray_bands(scene, dim), classifier, gaps, match.by_position)
+    bands = _bound(xarray_bands(scene, dim), classifier, value_options, match.by_position)
     stack = xr.concat([band.values for band in bands], dim, coords="minimal", compat="override", join="exact")
     dims = bands[0].values.dims
     stack = stack.transpose(dim, ..., *spatial_dims(bands[0].values))
@@ -66,12 +67,12 @@ def classify_xarray(
 
     legend = Legend.of(classifier.classes, classifier.rule.rejects)
     coding = np.array([band.coding for band in bands])
-    task = _Task(
+    task = ArrayTask(
         classifier,
         stages_of(classifier, probabilities),
         coding,
         None if probabilities else legend.table,
-        gaps.nodata != "none",
+        value_options.nodata != "none",
         match.as_is,
     )
     first_image = data[(slice(None), *[0] * (data.ndim - 3))]
@@ -97,13 +98,11 @@ def classify_xarray(
     )
 
 
-def _bound(bands: list[XarrayBand], model: Model, gaps: NodataOptions, by_position: bool) -> list[XarrayBand]:
+def _bound(bands: list[XarrayBand], model: Model, value_options: ValueOptions, by_position: bool) -> list[XarrayBand]:
     names = distinct_names([band.name or f"band_{at + 1}" for at, band in enumerate(bands)])
     offered = [Input.called(name)._replace(is_named=not is_generic(name)) for name in names]
-    bands = [bands[at] for at in bind(model.recipe, offered, _NAME, by_position)]
-    if gaps.nodata is None:
-        return bands
-    return [band._replace(nodata=None if gaps.nodata == "none" else float(gaps.nodata)) for band in bands]
+    bands = overridden(bands, value_options)
+    return [bands[at] for at in bind(model.recipe, offered, NAME, by_position)]
 
 
 def _georeferenced(result: Any, nodata: float, scene: Any, band: Any) -> Any:
@@ -112,42 +111,3 @@ def _georeferenced(result: Any, nodata: float, scene: Any, band: Any) -> Any:
         result.attrs |= {key: source.attrs[key] for key in ("crs", "grid_mapping", "transform") if key in source.attrs}
     result.encoding = {key: value for key, value in band.encoding.items() if key == "grid_mapping"}
     return result
-
-
-@dataclass(frozen=True, eq=False)
-class _Task:
-    model: Model
-    stages: tuple[Stage, ...]
-    coding: np.ndarray
-    table: np.ndarray | None  # Pixel values by class code, or None for probabilities.
-    hides_fill: bool
-    as_is: bool
-
-    def examine(self, shape: tuple[int, int], probes: list[np.ndarray]) -> bool:
-        """Check the scene's units in a few small windows, and say whether it has a border of zeros."""
-        has_border = is_zero_border(*shape, probes)
-        if not self.as_is:
-            blocks = [self._block(probe, has_border) for probe in probes]
-            values = np.concatenate([block.pixels[block.usable().ravel()] for block in blocks])
-            names = self.model.feature_names or [f"band {at + 1}" for at in range(len(self.coding))]
-            decoded = Batch.of(values, self.coding).decoded()
-            check_scene(_NAME, names[: len(self.coding)], decoded, self.coding, self.model.profile)
-        return has_border
-
-    def run(self, values: np.ndarray, has_border: bool) -> np.ndarray:
-        """From (bands, ..., rows, columns) to (layers, ..., rows, columns)."""
-        layers = len(self.model.classes) if self.table is None else 1
-        out = np.empty((layers, *values.shape[1:]), np.float32 if self.table is None else self.table.dtype)
-        for image in np.ndindex(values.shape[1:-2]):
-            block = run_stages(self.stages, self._block(values[:, *image], has_border))
-            note_fill(_NAME, count_fill(block.fill))
-            assert block.codes is not None
-            if self.table is not None:
-                out[0, *image] = self.table[block.codes]
-            elif block.probabilities is not None:
-                out[:, *image] = block.probabilities.transpose(2, 0, 1)
-        return out
-
-    def _block(self, values: np.ndarray, has_border: bool) -> Block:
-        block = Block(values, self.coding)
-        return without_fill(block, lambda: has_border) if self.hides_fill and values.size else block

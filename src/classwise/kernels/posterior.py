@@ -16,6 +16,7 @@ from classwise.kernels.runtime.simd import (
     fill,
     fma,
     get,
+    load,
     maximum,
     minimum,
     put,
@@ -138,3 +139,19 @@ def softmax(
         store_within(
             codes, b * lanes, where(first == first, where(distance > limit, REJECTED, winner), MISSING), odds[0]
         )
+
+
+@kernel
+def elect(votes: np.ndarray, order: np.ndarray, odds: np.ndarray, codes: np.ndarray, probabilities: np.ndarray) -> None:
+    """The class with most votes, the earliest in `order` on a tie. Blocks of `votes` may be several vectors wide."""
+    for b in range((len(codes) + DOUBLE_LANES - 1) // DOUBLE_LANES):
+        start = b * DOUBLE_LANES
+        block, at = votes[start // votes.shape[2]], start % votes.shape[2]
+        most, winner = fill(get(odds, 0), -1), fill(get(odds, 0), MISSING)
+        for k in order:
+            own = load(block[k], at)
+            put(odds, k, own)
+            winner, most = where(own > most, k, winner), maximum(own, most)
+        if len(probabilities):
+            emit(odds, winner, start, len(codes), probabilities)
+        store_within(codes, start, winner, odds[0])

@@ -36,11 +36,10 @@ class Steps(NamedTuple):
     @staticmethod
     def of(features: np.ndarray, thresholds: np.ndarray, width: int) -> tuple["Steps", np.ndarray]:
         """From any list of splits; and the step that ends at each of them."""
-        features, thresholds = (
-            np.append(features, np.arange(width)),
-            np.append(thresholds, np.full(width, np.finfo(float).max)),
-        )
-        order = np.lexsort((thresholds, features))
+        features = np.append(features, np.arange(width)).astype(np.uint32)
+        thresholds = np.append(thresholds, np.full(width, np.inf, thresholds.dtype))
+        order = np.argsort(thresholds)
+        order = order[np.argsort(features[order].astype(np.min_scalar_type(width)), kind="stable")]
         features, thresholds = features[order], thresholds[order]
         fresh = np.append(True, (features[1:] != features[:-1]) | (thresholds[1:] != thresholds[:-1]))
         steps = np.empty(len(order), np.int64)
@@ -53,7 +52,7 @@ class Steps(NamedTuple):
 @helper
 def step_of(steps: Steps, j: int, value: Vector) -> Vector:
     """A binary search in every lane at once."""
-    low, count = fill(convert(value, np.int64), steps.starts[j]), steps.starts[j + 1] - steps.starts[j]
+    low, count = fill(convert(value, np.int32), steps.starts[j]), steps.starts[j + 1] - steps.starts[j]
     while count > 1:
         half = count >> 1
         low += where(take(steps.thresholds, low + (half - 1)) < value, fill(low, half), 0)
@@ -72,7 +71,7 @@ def sum_tables(
             value = feature(batch, b * DOUBLE_LANES, j, gaps)
             gaps = fma(value, 0, gaps)
             if steps.starts[j + 1] - steps.starts[j] > 1:
-                put(found, used, step_of(steps, j, value) * table.shape[1])
+                put(found, used, convert(step_of(steps, j, value), np.int64) * table.shape[1])
                 used += 1
         for lane in range(DOUBLE_LANES):
             for part in range(table.shape[1] // CLASS_LANES):

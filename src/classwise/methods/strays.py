@@ -4,8 +4,8 @@ import numpy as np
 
 from classwise.core.errors import counted
 from classwise.samples import Samples, is_sparse
+from classwise.samples.fill import is_fill
 
-FILL_VALUES = (-999, -9999, -32767, -32768, -99999)
 _FEWEST_ROWS = 6
 _JUDGED_ROWS = 100
 _FAR = 1000  # Times the reach of the middle nine tenths.
@@ -26,7 +26,7 @@ def stray_rows(samples: Samples, low: np.ndarray, high: np.ndarray, first_row: i
     # A feature that is nearly constant, or one of many sparse ones, has no scale of its own to go by.
     widest = max(reaches.max(), abs(centres).max()) or 1.0
     bounds = _FAR * np.where((reaches > 0) & (not is_sparse(X)), reaches, _FAR * widest)
-    suspected = (np.maximum(centres - low, high - centres) > bounds) | (low[:, None] == FILL_VALUES).any(axis=1)
+    suspected = (np.maximum(centres - low, high - centres) > bounds) | is_fill(low) | is_fill(high)
 
     for column in np.flatnonzero(suspected):
         places = _strays(values[:, column], centres[column], bounds[column])
@@ -46,10 +46,9 @@ def stray_rows(samples: Samples, low: np.ndarray, high: np.ndarray, first_row: i
 
 
 def _strays(values: np.ndarray, centre: float, bound: float) -> np.ndarray:
-    distances = abs(values - centre)
-    is_fill = np.isin(values, FILL_VALUES)
-    steps = np.unique(distances[~is_fill])
+    distances, could_be_fill = abs(values - centre), is_fill(values)
+    steps = np.unique(distances[~could_be_fill])
     past_a_gap = steps[1:][(steps[1:] > bound) & (steps[1:] > _GAP * steps[:-1])]
     is_stray = distances >= past_a_gap.min(initial=np.inf)
-    furthest = distances[~is_stray & ~is_fill].max(initial=0)
-    return np.flatnonzero(is_stray | (is_fill & (distances > _FILL_GAP * furthest)))
+    furthest = distances[~is_stray & ~could_be_fill].max(initial=0)
+    return np.flatnonzero(is_stray | (could_be_fill & (distances > _FILL_GAP * furthest)))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from classwise.core.options import EVERYDAY, Numbers, Options, number, numbers, one_of, option, switch, words
+from classwise.core.options import EVERYDAY, Numbers, Options, boolean, number, numbers, one_of, option, switch, words
 
 LABEL_OPTIONS = ("field", "layer")  # Tables and areas both have these.
 
@@ -66,7 +66,7 @@ class TableOptions(LabelOptions):
     decimal: str | None = option(None, one_of(".", ","), "MARK", "Its decimal mark: a point or a comma.")
     encoding: str | None = option(None, str, "NAME", "Its encoding, such as cp1251.")
     skip_rows: int | None = option(None, number(0, whole=True), "N", "Lines above its header or data.")
-    header: bool | None = option(None, bool, "", "Whether it has a header.")
+    header: bool | None = option(None, boolean, "", "Whether it has a header.")
     index_base: int | None = option(None, number(0, 1, whole=True), "0|1", "The first index of a LIBSVM file.")
 
 
@@ -81,24 +81,34 @@ class NodataOptions(Options):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class MaskOptions(NodataOptions):
     mask: Any = option(
-        (), _masks, "FILE", "Use only what lies in these polygons, or where this raster is not 0. It may repeat."
+        (),
+        _masks,
+        "FILE",
+        "Use only what lies in these polygons, or where this raster is not 0. It may repeat.",
+        repeats=True,
+        is_input=True,
     )
     mask_values: tuple[tuple[float, ...] | None, ...] | None = option(
-        None, _mask_values, "LIST", "Leave out these values of the mask before it instead."
+        None, _mask_values, "LIST", "Leave out these values of the mask before it instead.", repeats=True
     )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class ImageOptions(MaskOptions):
+class ValueOptions(NodataOptions):
     heading: ClassVar[str] = "Bands"
-    bands: tuple[str, ...] = option(
-        (), words, "LIST", "The bands to use, by name, role or number from 1.", is_list=True
-    )
     band_scale: tuple[float, ...] | None = option(
         None, numbers, "LIST", "In place of the declared scale: one, or one a band."
     )
     band_offset: tuple[float, ...] | None = option(
         None, numbers, "LIST", "In place of the declared offset: one, or one a band."
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ImageOptions(ValueOptions, MaskOptions):
+    heading: ClassVar[str] = "Bands"
+    bands: tuple[str, ...] = option(
+        (), words, "LIST", "The bands to use, by name, role or number from 1.", is_list=True
     )
 
 

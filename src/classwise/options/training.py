@@ -71,13 +71,20 @@ class ValidationOptions(BlockOptions):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainingOptions(ValidationOptions):
     leave_one_out: bool = switch("With knn: validate by leaving out each polygon, group or row in turn.")
-    verify: Any = option(None, unchanged, "FILE", "Also score on these separate areas, or on this test table.")
+    verify: Any = option(
+        None, unchanged, "FILE", "Also score on these separate areas, or on this test table.", is_input=True
+    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ComparisonOptions(ValidationOptions):
     test: Any = option(
-        None, unchanged, "FILE", "Score on this table, or these other areas, in place of folds.", heading=EVERYDAY
+        None,
+        unchanged,
+        "FILE",
+        "Score on this table, or these other areas, in place of folds.",
+        is_input=True,
+        heading=EVERYDAY,
     )
 
 
@@ -101,7 +108,8 @@ class _MethodSettings(Options):
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Self:
         names = {item.name for item in _method_options()}
-        return replace(super().of(keywords), settings={key: keywords[key] for key in keywords if key in names})
+        settings = {key: value for key, value in keywords.items() if key in names and value is not None}
+        return replace(super().of(keywords), settings=settings)
 
     def given(self) -> list[str]:
         return [*super().given(), *self.settings]

@@ -70,9 +70,10 @@ class _Painter:
         look_up(codes.reshape(-1), self.table, values[0].reshape(-1))
         if block.probabilities is not None:
             probabilities = np.ascontiguousarray(block.probabilities.transpose(2, 0, 1), np.float32)
-            values += [LAYERS[name].values(probabilities) for name in self.layers]
+            values += [LAYERS[name].values(probabilities, codes) for name in self.layers]
 
-        probed = np.arange(0, codes.size, (scene.grid.width * scene.grid.height // _PROBED_PIXELS) | 1)
+        odd_stride = (scene.grid.width * scene.grid.height // _PROBED_PIXELS) | 1  # So as not to follow one column.
+        probed = np.arange(0, codes.size, odd_stride)
         rows, columns = np.divmod(probed[codes.ravel()[probed] != MISSING], window.width)
         probe = block.values[: len(scene.bands), rows, columns].T
         pixels, hectares = measured(codes, len(self.table), self.pixel_areas, window)
@@ -125,7 +126,7 @@ def write_map(
         writer.finish()
 
     note_fill(scene.name, fill)
-    if not pixels[:MISSING].any():
+    if pixels[MISSING] == pixels.sum():
         warn(f"every pixel of {scene.name} is nodata or masked, so the map is empty")
     return ClassAreas(Raster(str(output)), legend, pixels, hectares if painter.pixel_areas else None)
 

@@ -12,11 +12,12 @@ from rasterio.windows import Window
 from classwise.core import limits
 from classwise.core.errors import DataError
 from classwise.core.threads import run_all
-from classwise.raster.fill import FILL_VALUES, note_fill
+from classwise.raster.fill import note_fill
 from classwise.raster.hectares import PixelAreas, measured
 from classwise.raster.legend import Legend, class_colours, tagged_names
 from classwise.raster.scene import Scene
 from classwise.raster.source import Raster
+from classwise.samples.fill import WHOLE_FILLS
 from classwise.samples.footprint import Footprint
 from classwise.samples.labels import rows_by_class
 
@@ -131,7 +132,7 @@ def read_class_map(scene: Scene, is_nodata_given: bool) -> ClassMap:
     nodata = scene.bands[0].nodata
     if not is_nodata_given:
         fill: Counter[float] = Counter(
-            {value: pixels.pop(value) for value in FILL_VALUES if value in pixels and value not in {*names, rejected}}
+            {value: pixels.pop(value) for value in WHOLE_FILLS if value in pixels and value not in {*names, rejected}}
         )
         note_fill(scene.name, fill)
         if nodata == 0 and set(pixels) == {1} and not tagged_names(tags)[0]:

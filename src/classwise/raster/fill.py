@@ -9,8 +9,8 @@ from rasterio.windows import Window
 
 from classwise.core.errors import counted, listing, note
 from classwise.recipe.stages.block import Block
+from classwise.samples.fill import is_fill
 
-FILL_VALUES = (-999, -9999, -32767, -32768, -99999, -(2**31), 65535)
 _PROBE_SIDE = 64
 _BORDER_PIXELS = 32
 
@@ -42,18 +42,14 @@ def _may_hold_sentinels(values: np.ndarray) -> bool:
         return False
     if values.dtype.kind != "u" and np.fmin.reduce(values, axis=None) <= -999:
         return True
-    return bool(values.dtype != np.int16 and np.fmax.reduce(values, axis=None) >= 65535)
+    return bool(np.fmax.reduce(values, axis=None) >= (32767 if values.dtype == np.int16 else 65535))
 
 
 def _is_sentinel(band: np.ndarray) -> np.ndarray:
-    values = FILL_VALUES if band.dtype.kind == "f" else FILL_VALUES[1:]
-    found = np.zeros(band.shape, bool)
-    for value in values:
-        found |= band == value
-    if band.dtype.kind == "f":  # Those of netCDF and of climate models, and the ends of float32 and float64.
-        size = abs(band).astype(np.float64)
-        found |= ((size > 0.999e30) & (size < 3.5e38)) | (abs(size - 1e20) < 1e13) | ((size > 1e308) & (size < np.inf))
-    return found
+    found = is_fill(band)
+    if band.dtype.kind == "f":
+        return found | ((abs(band) > 1e30) & (abs(band) <= np.finfo(np.float32).max))
+    return found & (band != -999)
 
 
 def _marked(fill: np.ndarray | None, found: np.ndarray, band: np.ndarray) -> np.ndarray | None:

@@ -12,10 +12,10 @@ from classwise.core.errors import DataError, listing, note
 from classwise.core.threads import stream
 from classwise.kernels.maps import number_patches
 from classwise.raster.areas import Areas, Painted, Parts, place_keys
-from classwise.raster.fill import FILL_VALUES
 from classwise.raster.grid import Grid
 from classwise.raster.legend import tagged_names
 from classwise.raster.source import Overlay, Raster, bounded_cache
+from classwise.samples.fill import WHOLE_FILLS
 from classwise.samples.labels import Labels, rows_by_class
 
 _STRIP_PIXELS = 2**20
@@ -40,7 +40,7 @@ class LabelRaster(Areas):
         with raster.opened() as dataset:
             names, rejected = tagged_names(dataset.tags())
         nodata = self._overlay.nodata
-        self._blanks = [*(FILL_VALUES if unlabelled != () else ()), *(() if rejected is None else [rejected])]
+        self._blanks = [*(WHOLE_FILLS if unlabelled != () else ()), *(() if rejected is None else [rejected])]
         if unlabelled is None:
             self._blanks.append(0 if nodata is None else nodata)
         elif unlabelled:

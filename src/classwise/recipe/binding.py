@@ -65,7 +65,8 @@ def _refuse_contradictions(wanted: Sequence[Input], offered: Sequence[Input], so
     misplaced = [
         item
         for at, item in enumerate(wanted)
-        if item.contradicts(offered[at]) or (item.is_named and catalogue.find(item) not in (at, None))
+        if item.contradicts(offered[at])
+        or ((item.is_named or offered[at].is_named) and catalogue.find(item) not in (at, None))
     ]
     if misplaced:
         raise DataError(

@@ -53,7 +53,7 @@ def check_scene(name: str, bands: Sequence[str], values: np.ndarray, coding: np.
     distance = abs(np.median(values, axis=0) - profile.mean)
     is_foreign = (inside < 0.02) & (distance > (profile.high - profile.low))
     if 2 * is_foreign.sum() > len(bands):
-        raise DataError(f"{problem}; convert it with --band-scale and --band-offset, {_AS_IS}")
+        raise DataError(f"{problem}; check it for cloud, convert it with --band-scale and --band-offset, {_AS_IS}")
     if inside[worst] < 0.5:
         warn(f"{problem}, so the model reaches beyond what it has seen, and its validation says little of this map")
 

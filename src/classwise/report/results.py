@@ -4,10 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from classwise.accuracy.areas import Estimate
 from classwise.accuracy.audit import Audit
 from classwise.accuracy.comparison import Comparison
 from classwise.accuracy.measures import Scores
+from classwise.core.errors import counted
 from classwise.methods.model import Model
 from classwise.report.parts.audit import audit_data, audit_tables, signatures_picture
 from classwise.report.parts.cover import cover_data, cover_table, map_sections
@@ -15,7 +18,7 @@ from classwise.report.parts.estimate import estimate_data, estimate_headline, es
 from classwise.report.parts.scores import scores_data, scores_headline, scores_pictures, scores_tables
 from classwise.report.parts.training import comparison_data, comparison_sections, model_data, model_table
 from classwise.report.report import Report
-from classwise.report.sections import COUNT, TEXT, Detail, Heading, Headline, Picture, Section, Table
+from classwise.report.sections import COUNT, TEXT, Detail, Heading, Headline, Picture, Remark, Section, Table
 
 if TYPE_CHECKING:
     from classwise.raster.class_map import ClassAreas
@@ -206,10 +209,7 @@ class BatchReport(Report):
     title: str = "Scenes"
     folder: str
     outcomes: dict[str, str]
-
-    @property
-    def failures(self) -> tuple[str, ...]:
-        return tuple(scene for scene, outcome in self.outcomes.items() if outcome.startswith("failed"))
+    failures: tuple[str, ...]
 
     def _body(self, detail: Detail) -> Iterator[Section]:
         yield Table.of(
@@ -221,8 +221,44 @@ class BatchReport(Report):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class SampleReport(Report):
+    """Of `sample_map`. Each stratum has its pixels in the map, and its points in the sample."""
+
+    title: str = "Sample"
+    output: str
+    strata: Sequence[str]
+    pixels: np.ndarray
+    points: np.ndarray
+
+    def _body(self, detail: Detail) -> Iterator[Section]:
+        yield Table.of(
+            f"{self.points.sum():,} points in {self.output}",
+            [("Stratum", TEXT, self.strata), ("Pixels", COUNT, self.pixels), ("Points", COUNT, self.points)],
+        )
+
+    def _data(self) -> dict[str, Any]:
+        return {"n": self.points.sum(), "strata": self.strata, "stratum_sizes": self.pixels, "points": self.points}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ConversionReport(Report):
+    """Of `convert`."""
+
+    title: str = "Conversion"
+    output: str
+    rows: int
+    n_features: int
+
+    def _body(self, detail: Detail) -> Iterator[Section]:
+        yield Remark(f"Wrote {counted(self.rows, 'row')} of {counted(self.n_features, 'feature')} to {self.output}.")
+
+    def _data(self) -> dict[str, Any]:
+        return {"rows": self.rows, "n_features": self.n_features}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class FactsReport(Report):
-    """Of `inspect`, `sample_map` and `convert`: a few tables, and the same facts as data."""
+    """Of `inspect`: a few tables, and the same facts as data."""
 
     tables: tuple[Table, ...] = ()
     summary: dict[str, Any] = field(default_factory=dict)

@@ -86,7 +86,7 @@ def _classify() -> None:
 def _read(path: str, model: "Model | None") -> tuple[list[_Vectors], str]:
     """The frames of a library or, given its model, of the unknown vectors; and the file's history."""
     from classwise.formats.streams import open_input
-    from classwise.formats.tables import batches_of
+    from classwise.formats.tables.reading import batches_of
     from classwise.formats.tables.request import Need, Request
     from classwise.formats.tables.vectors import read_frames
     from classwise.formats.visionx import MAGIC

@@ -11,7 +11,7 @@ from classwise.core.errors import DataError
 from classwise.core.outputs import check_outputs
 
 if TYPE_CHECKING:
-    from classwise.formats.streams import Input
+    from classwise.formats.streams import Stream
     from classwise.formats.tables.vectors import Frame
 
 _HELP = """usage: vxltovf [if=INPUT] [of=OUTPUT] [-f] [-i] [-t] [-v]
@@ -47,15 +47,15 @@ def _convert() -> None:
         print(f"vxltovf: {count} vectors", file=sys.stderr)
 
 
-def _read_table(source: "Input") -> Any:
-    from classwise.formats.tables import batches_of
+def _read_table(source: "Stream") -> Any:
+    from classwise.formats.tables.reading import batches_of
     from classwise.formats.tables.request import Need, Request
     from classwise.samples import Samples
 
     return Samples.joined(list(batches_of(source, Request(labels=Need.IF_NAMED))))
 
 
-def _as_text(source: "Input", separator: str) -> tuple[str, int]:
+def _as_text(source: "Stream", separator: str) -> tuple[str, int]:
     from classwise.formats.spreadsheet import as_spreadsheet_text
     from classwise.formats.tables.vectors import read_frames
 

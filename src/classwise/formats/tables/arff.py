@@ -36,11 +36,6 @@ class _Attribute(NamedTuple):
     is_numeric: bool  # Weka keeps a date as a number too: the milliseconds since 1970.
 
 
-def looks_like_arff(lines: list[str]) -> bool:
-    first = next((line for line in map(str.strip, lines) if line and not line.startswith("%")), "")
-    return first.lower().startswith(("@relation", "@attribute"))
-
-
 def arff_frames(text: Text, options: TableOptions) -> Frames:
     blocks, header = text.blocks(BLOCK_BYTES), b""
     while not (mark := re.search(rb"(?im)^\s*@data\b.*\n", header)):
@@ -67,7 +62,7 @@ def _attribute(line: str, source: str) -> _Attribute:
     name, kind, *rest = *_tokens(line), ""
     if kind == "{":
         values = _values(line[line.index("{", len(name)) + 1 : line.rfind("}")])
-        return _Attribute(_unquoted(name), values, None, all(value.isdigit() for value in values))
+        return _Attribute(_unquoted(name), values, None, all(re.fullmatch(r"0|[1-9]\d*", value) for value in values))
     if kind.lower() == "date":
         pattern = _unquoted(rest[0]) or "yyyy-MM-dd'T'HH:mm:ss"
         form = re.sub(r"'([^']*)'|([a-zA-Z])\2*", lambda part: part[1] or _DATE_FIELDS.get(part[0], part[0]), pattern)

@@ -41,6 +41,19 @@ def renames(column: pl.Series, labels: pl.Series) -> bool:
     return 4 <= 2 * distinct <= pairs.height and distinct == pairs["value"].n_unique() == pairs["label"].n_unique()
 
 
+def restates(name: str, column: pl.Series, labels: pl.Series, classes: list[str]) -> bool:
+    """Whether a column is named like labels and holds sub-classes, or is named after a class and marks its rows."""
+    marked = [own for own in classes if f"_{name.lower()}".endswith(f"_{own.lower()}")]
+    if column.dtype.is_nested() or not (marked or is_label_name(name)):
+        return False
+    pairs = pl.DataFrame({"value": column, "label": labels.cast(pl.String)}).drop_nulls()
+    if marked and pairs["value"].n_unique() == 2:
+        pairs = pairs.with_columns(pl.col("label") == max(marked, key=len))
+    elif not is_label_name(name):
+        return False
+    return 4 <= 2 * pairs.unique().height == 2 * pairs["value"].n_unique() <= pairs.height
+
+
 def without_answers(batches: Iterable[Samples], source: str, kept: Collection[str]) -> Iterator[Samples]:
     """The batches without features that only renumber the label, from which any model would score 100%."""
     watch, unwanted = _Watch(kept), None
@@ -59,7 +72,7 @@ def without_answers(batches: Iterable[Samples], source: str, kept: Collection[st
 
 
 class _Watch:
-    """Follows the features that have had one whole number for each class so far."""
+    """Follows the features that have had one value for each class so far."""
 
     def __init__(self, kept: Collection[str]) -> None:
         self.kept, self.rows = kept, 0
@@ -80,7 +93,7 @@ class _Watch:
             own[codes] = column
             present = np.unique(codes).tolist()
             agrees = all(known.setdefault(batch.classes[code], own.item(code)) == own[code] for code in present)
-            if not agrees or (own[codes] != column).any() or (own % 1).any():
+            if not agrees or (own[codes] != column).any():
                 del self.values[at]
 
     def answers(self, by_name_too: bool = False) -> list[int]:

@@ -82,6 +82,12 @@ class Columns:
         distinct = column.drop_nulls().unique(maintain_order=True)
         codes = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
         written = distinct.filter(~distinct.is_in(MISSING))
+        declared = distinct.filter(distinct.is_in(list(self.heading.declared)))
+        numbers = as_numbers(declared, ".")
+        would_change = numbers.drop_nulls().n_unique() < numbers.count() or (numbers % 1 != 0).any()
+        if len(declared) and (would_change or not len(written)):
+            # Nominal values stay as they are written, where reading them would merge 01 and 1, or lose them all.
+            return Labels(distinct.to_numpy(), codes).renamed([name if name in declared else None for name in distinct])
         if not as_numbers(written, self.heading.decimal).null_count():
             is_whole = written.cast(pl.Int64, strict=False).null_count() == 0  # Exact beyond 2^53.
             if is_whole:

@@ -18,7 +18,7 @@ from classwise.core.names import (
     is_remark_name,
     name_key,
 )
-from classwise.formats.tables.bookkeeping import is_free_text, is_geometry, renames, without_answers
+from classwise.formats.tables.bookkeeping import is_free_text, is_geometry, renames, restates, without_answers
 from classwise.formats.tables.cells import Columns, Heading, Locate
 from classwise.formats.tables.numbers import MISSING, TRUTHS, as_numbers
 from classwise.formats.tables.request import Need, Request
@@ -39,6 +39,9 @@ def identifier_columns(heading: Heading, options: TableOptions) -> set[int]:
     return named | (
         {chosen_column(heading.names, options.group, heading.source, "--group")} if options.group else set()
     )
+
+
+_MOST_NAMES = 1000  # Of classes, to look for among those of the columns.
 
 
 def planned_batches(
@@ -92,12 +95,17 @@ class _Planner:
         group = self.given(options.group, "--group") if options.group else self.called("group")
         description = self.called("description")
         self.leave_out("a geometry", self._where(lambda at: is_geometry(self.names[at], self.series[at])))
-        wanted = 0 if features else model.recipe.n_inputs if model else 1
-        identifier = self.identifier(reserved=wanted + (label is None and is_required))
+        reserved = model.recipe.n_inputs if model else 1
+        if features:
+            reserved = 0
+        if label is None and is_required:
+            reserved += 1
+        identifier = self.identifier(reserved)
         if label is None and has_labels:
             label = self.label(is_required, features is not None)
         if label is not None and not model:
             self.leave_out_counter(label)
+            self.leave_out_answers(label)
         features = features or self.remaining_features(label)
         keeps_blank_rows = model is not None and label is None
         if self.request.labels is Need.IGNORED:
@@ -159,6 +167,12 @@ class _Planner:
                 f"{self.source}: {name!r} rises like a row number, in rows that are sorted by class; "
                 f"pass --drop {name} if it is an id, or --keep {name} if it is a measurement"
             )
+
+    def leave_out_answers(self, label: int) -> None:
+        names = self.series[label].drop_nulls().unique().cast(pl.String).head(_MOST_NAMES).to_list()
+        answers = self._where(lambda at: restates(self.names[at], self.series[at], self.series[label], names))
+        if len(answers) < len(self.free):
+            self.leave_out("the label in another form", answers)
 
     def _rises(self, at: int) -> bool:
         if not (self._steps(at, 12) >= 1).all():  # The first few rows rule out nearly every column.

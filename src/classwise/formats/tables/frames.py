@@ -14,7 +14,7 @@ from classwise.core import limits
 from classwise.core.errors import DataError, note
 from classwise.core.names import chosen_column
 from classwise.formats.spreadsheet import from_spreadsheet
-from classwise.formats.streams import Input
+from classwise.formats.streams import Stream
 from classwise.formats.tables.cells import Heading, Locate
 from classwise.formats.tables.columns import identifier_columns
 from classwise.formats.tables.delimited import BLOCK_BYTES, read_frames
@@ -104,7 +104,7 @@ def checked_archive(content: bytes, source: str) -> list[str]:
     return [member.filename for member in members]
 
 
-def parquet_frames(source: Input, piece: int = 0, pieces: int = 1) -> Frames:
+def parquet_frames(source: Stream, piece: int = 0, pieces: int = 1) -> Frames:
     def damaged(error: BaseException) -> DataError:
         return DataError(f"{source.name} is damaged or cut short ({str(error).splitlines()[0]}); get a fresh copy")
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from classwise.formats.streams import Input, open_input
+from classwise.formats.streams import Stream, open_input
 from classwise.formats.tables.text import Text
 from classwise.options.reading import TableOptions
 
@@ -24,7 +24,7 @@ def partitions_of(path: str, number: int, options: TableOptions) -> list[Partiti
     return [Partition(str(Path(path).absolute()), number, (at, count) if count > 1 else None) for at in range(count)]
 
 
-def _has_a_row_a_line(source: Input, options: TableOptions) -> bool:
+def _has_a_row_a_line(source: Stream, options: TableOptions) -> bool:
     if b"\0" in source.head or b"\n" not in source.head or b"@attribute" in source.head.lower():
         return False
     return not any(line.count('"') % 2 for line in Text(source, options.encoding).lines)

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from classwise.core import limits
 from classwise.core.errors import DataError, OptionError, note
-from classwise.formats.streams import HEAD_BYTES, Input
+from classwise.formats.streams import HEAD_BYTES, Stream
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 class Text:
-    def __init__(self, source: Input, encoding: str | None) -> None:
+    def __init__(self, source: Stream, encoding: str | None) -> None:
         self.source, self.name, self.encoding = source, source.name, encoding or _encoding(source)
         try:
             self.head = codecs.getincrementaldecoder(self.encoding)("replace").decode(source.head).lstrip("\ufeff")
@@ -61,16 +61,18 @@ class Text:
             first = False
 
 
-def _encoding(source: Input) -> str:
+def _encoding(source: Stream) -> str:
     head = source.head
     if head.isascii() and b"\0" not in head:
         return "utf-8"
     from charset_normalizer import from_bytes
 
     whole_lines = head if len(head) < HEAD_BYTES or b"\0" in head else head[: head.rfind(b"\n") + 1]
-    match = from_bytes(
+    matches = from_bytes(
         whole_lines, cp_isolation=_ENCODINGS, threshold=1, language_threshold=1, preemptive_behaviour=False
-    ).best()
+    )
+    # Other text is next to never valid UTF-8, whatever language it looks like.
+    match = next((own for own in matches if own.encoding == "utf_8"), matches.best())
     if match is None or "\0" in str(match).rstrip("\0"):
         raise DataError(
             f"{source.name} is not a table in any format that classwise reads; if it is text, give its --encoding"

@@ -5,7 +5,7 @@ each vector lane, whatever the number of classes. A node of up to CUTS rows trie
 those that just separate its classes, and the values of random rows.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,7 +74,7 @@ class Workspace(NamedTuple):
 
 
 @kernel
-def draw_rows(by_class: np.ndarray, codes: np.ndarray, chances: np.ndarray, count: int, work: Workspace) -> int:
+def draw_rows(by_class: np.ndarray, codes: np.ndarray, chances: np.ndarray, count: int, work: Workspace) -> Any:
     """A bootstrap sample as `work.entries`, and how many they are. `chances` are cumulative, or empty if equal."""
     draws = work.spare[: len(by_class)]
     for at in range(len(draws)):
@@ -100,12 +100,12 @@ def draw_rows(by_class: np.ndarray, codes: np.ndarray, chances: np.ndarray, coun
 
 
 @helper
-def _class_of(entry: int) -> int:
+def _class_of(entry: np.uint64) -> np.uint64:
     return entry >> np.uint64(48)
 
 
 @helper
-def _find_runs(entries: np.ndarray, work: Workspace) -> int:
+def _find_runs(entries: np.ndarray, work: Workspace) -> Any:
     """Note each class's run of rows, and return how many there are."""
     runs, reached, previous = _ONE, 0, _class_of(entries[0])
     for at in range(len(entries)):
@@ -135,7 +135,7 @@ def _gather(ranks: Ranks, j: int, entries: np.ndarray, work: Workspace) -> None:
 
 
 @helper
-def _padded(values: np.ndarray, start: int, stop: int, pad: int) -> Vector:
+def _padded(values: np.ndarray, start: Any, stop: Any, pad: int) -> Vector:
     return where(load(_LANES, 0, CUTS) < min(stop - start, CUTS), load(values, start, CUTS), pad)
 
 
@@ -221,7 +221,7 @@ def _best_split(
 
 
 @helper
-def _partition(entries: np.ndarray, cut: int, work: Workspace) -> int:
+def _partition(entries: np.ndarray, cut: int, work: Workspace) -> Any:
     """Move the rows whose `work.values` are at most the cut to the front, in order, and return how many they are."""
     left = right = np.uint64(0)
     for at in range(len(entries)):
@@ -235,12 +235,12 @@ def _partition(entries: np.ndarray, cut: int, work: Workspace) -> int:
 
 @helper
 def _threshold(edges: np.ndarray, values: np.ndarray, count: int, cut: int) -> float:
-    """The middle of the gap between the node's rows on either side of the cut."""
+    """The middle rank of the gap between the node's rows on either side of the cut."""
     below, above = fill(load(values, 0, CUTS), 0), fill(load(values, 0, CUTS), RANKS)
     for part in range((count + CUTS - 1) // CUTS):
         own = _padded(values, part * CUTS, count, values[0])
         below, above = maximum(below, where(own > cut, 0, own)), minimum(above, where(own > cut, own, RANKS))
-    return (np.float64(edges[highest(below)]) + edges[lowest(above) - 1]) / 2
+    return edges[(highest(below) + lowest(above) - 1) // 2]
 
 
 @helper

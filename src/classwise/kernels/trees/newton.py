@@ -4,7 +4,7 @@ A gradient and its curvature are rounded to whole numbers and share one int64, s
 histogram follows exactly from its parent's and its sibling's. GROUP features lie side by side in the vector lanes.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -86,7 +86,7 @@ def update_probabilities(scores: np.ndarray, start: int, stop: int, probabilitie
 @helper
 def _draw_rows(
     problem: Problem, k: int, probabilities: np.ndarray, state: np.ndarray, work: Workspace
-) -> tuple[int, int, float]:
+) -> tuple[Any, int, float]:
     """Keep each row with a chance in proportion to its gradient, and weigh it up to match (Ibragimov and Gusev 2019).
 
     Returns how many are kept, the sum of their slopes, and the factor by which those were made whole.

@@ -1,10 +1,11 @@
 """What trees are grown from, and what they are made of."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from classwise.kernels.runtime import helper
+from classwise.kernels.runtime.simd import Vector, convert
 
 
 class Ranks(NamedTuple):
@@ -46,18 +47,20 @@ class Outcomes(NamedTuple):
     shares: np.ndarray
 
 
-@helper
-def add_outcome(outcomes: Outcomes, outcome: int, votes: np.ndarray) -> None:
-    if outcome < len(votes):
-        votes[outcome] += 1
-    else:
-        mixed = np.uint64(outcome) - np.uint64(len(votes))
-        for at in range(outcomes.starts[mixed], outcomes.starts[mixed + np.uint64(1)]):
-            votes[outcomes.classes[at]] += outcomes.shares[at]
+class Units(NamedTuple):
+    """Thresholds apply to float32((feature - centre) * gain)."""
+
+    centre: np.ndarray
+    gain: np.ndarray
 
 
 @helper
-def random_below(state: np.ndarray, count: int) -> int:
+def in_units(value: Vector, units: Units, j: int) -> Vector:
+    return convert((value - units.centre[j]) * units.gain[j], np.float32)
+
+
+@helper
+def random_below(state: np.ndarray, count: int) -> Any:
     """The next number of a linear congruential generator, with Knuth's constants."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return np.int64((state[0] >> np.uint64(32)) * np.uint64(count) >> np.uint64(32))

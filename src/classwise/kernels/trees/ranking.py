@@ -9,7 +9,7 @@ _LOW_HALF = np.uint64(2**32 - 1)
 
 
 @helper
-def sort_key(value: float) -> int:
+def sort_key(value: float) -> np.uint32:
     """A uint32 in the order of the float32 values. Both zeros have one key."""
     word = np.float32(np.float32(value) + np.float32(0)).view(np.uint32)
     return np.uint32(~word) if word >= _SIGN else np.uint32(word | _SIGN)

@@ -4,15 +4,14 @@ The first splits of a tree, its crown, are applied to a vector of rows at once. 
 path, without a branch. Features and thresholds are compared as their sort keys.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from classwise.kernels.batch import MISSING, Batch, feature
+from classwise.kernels.batch import Batch, feature
 from classwise.kernels.runtime import helper, kernel
 from classwise.kernels.runtime.simd import (
     FLOAT_LANES,
-    Vector,
     bits,
     convert,
     fill,
@@ -23,7 +22,7 @@ from classwise.kernels.runtime.simd import (
     store,
     where,
 )
-from classwise.kernels.trees.nodes import Nodes, Outcomes, add_outcome
+from classwise.kernels.trees.nodes import Nodes, Outcomes, Units, in_units
 from classwise.kernels.trees.ranking import sort_key
 
 CROWN = 63  # A tree of up to so many splits is all crown.
@@ -33,13 +32,6 @@ _LEVELS_AT_ONCE = 4
 _LEAF = np.uint32(2**32 - 1)  # As a threshold, which no key exceeds.
 _SIGN = np.uint32(2**31)
 _ONE, _TWO = np.uint64(1), np.uint64(2)
-
-
-class Units(NamedTuple):
-    """Thresholds apply to float32((feature - centre) * gain)."""
-
-    centre: np.ndarray
-    gain: np.ndarray
 
 
 class Packed(NamedTuple):
@@ -97,13 +89,8 @@ def pack(nodes: Nodes, first: int, stop: int, queue: np.ndarray, packed: Packed)
 
 
 @helper
-def in_units(value: Vector, units: Units, j: int) -> Vector:
-    return convert((value - units.centre[j]) * units.gain[j], np.float32)
-
-
-@helper
 def _load_keys(batch: Batch, units: Units, work: Workspace, votes: np.ndarray) -> None:
-    """Also marks the votes of a row with a gap by NaN."""
+    """Also sets the votes of a row with a gap to NaN."""
     like, width = get(work.keys, 0), len(units.centre)
     for tile in range(len(work.rows) // FLOAT_LANES):
         start, gaps = tile * FLOAT_LANES, fill(convert(like, np.float64), 0)
@@ -116,7 +103,8 @@ def _load_keys(batch: Batch, units: Units, work: Workspace, votes: np.ndarray) -
         if gapped:
             for lane in range(min(FLOAT_LANES, len(votes) - start)):
                 if gapped >> lane & 1:
-                    votes[start + lane, 0] = np.nan
+                    for k in range(votes.shape[1]):
+                        votes[start + lane, k] = np.nan
 
 
 @helper
@@ -130,14 +118,14 @@ def _cross_crown(crown: np.ndarray, count: int, work: Workspace, found: np.ndarr
 
 
 @helper
-def _step(table: np.ndarray, shift: int, keys: np.ndarray, offset: int, node: int) -> int:
+def _step(table: np.ndarray, shift: Any, keys: np.ndarray, offset: int, node: Any) -> Any:
     link = np.uint64(table[_TWO * node])
     key = keys[offset + (link & ((_ONE << shift) - _ONE))]
     return (link >> shift) + np.uint64(table[_TWO * node + _ONE] < key)
 
 
 @helper
-def _descend(table: np.ndarray, shift: int, count: int, work: Workspace, found: np.ndarray) -> None:
+def _descend(table: np.ndarray, shift: Any, count: int, work: Workspace, found: np.ndarray) -> None:
     """Take the slots to their leaves four at a time, so that their loads overlap."""
     moving, left = work.moving, np.uint64(0)
     for slot in range(count):
@@ -165,9 +153,19 @@ def _descend(table: np.ndarray, shift: int, count: int, work: Workspace, found: 
 
 
 @helper
-def _settle(table: np.ndarray, slot: int, node: int, kept: int, moving: np.ndarray, found: np.ndarray) -> int:
+def _settle(table: np.ndarray, slot: int, node: Any, kept: Any, moving: np.ndarray, found: np.ndarray) -> Any:
     found[slot], moving[kept] = node, slot
     return kept + np.uint64(table[_TWO * node + _ONE] != _LEAF)
+
+
+@helper
+def _add_outcome(outcomes: Outcomes, outcome: int, votes: np.ndarray) -> None:
+    if outcome < len(votes):
+        votes[outcome] += 1
+    else:
+        mixed = np.uint64(outcome) - np.uint64(len(votes))
+        for at in range(outcomes.starts[mixed], outcomes.starts[mixed + _ONE]):
+            votes[outcomes.classes[at]] += outcomes.shares[at]
 
 
 @helper
@@ -219,24 +217,7 @@ def walk_trees(
             for tree in range(together):
                 found = work.found[tree, tile * FLOAT_LANES :]
                 for lane in range(len(rows)):
-                    add_outcome(outcomes, found[lane], votes[rows[lane]])
+                    _add_outcome(outcomes, found[lane], votes[rows[lane]])
         done += together
         if only_labels and trees // 2 < done < trees:
             count = _drop_decided(count, trees - done, len(units.centre), work, votes)
-
-
-@kernel
-def elect(votes: np.ndarray, order: np.ndarray, trees: int, codes: np.ndarray, probabilities: np.ndarray) -> None:
-    """The class with most votes, the earliest in `order` on a tie. It gains an ulp, to stay the most probable."""
-    for row in range(len(codes)):
-        own, winner, most = votes[row], 0, -1.0
-        for k in order:
-            winner, most = k if own[k] > most else winner, max(own[k], most)
-        codes[row] = winner if own[0] == own[0] else MISSING
-        if len(probabilities):
-            rivals = 0
-            for k in range(len(own)):
-                probabilities[row, k] = own[k] / trees + 0 * own[0]
-                rivals += k < winner and own[k] / trees == most / trees
-            if rivals and codes[row] >= 0:
-                probabilities[row, winner] *= 1 + 2.0**-52

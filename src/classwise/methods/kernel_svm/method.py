@@ -57,7 +57,7 @@ class KernelSVM(Method):
         scaling = Scaling.of(str(self.scale), Moments.of(samples, full=False))
         gain = np.sqrt(2 * float(self.gamma or 1 / samples.width)) / scaling.spread
         X = dense(samples.X)
-        centre = np.mean(X, axis=0, dtype=np.float64)  # No distance depends on it, but float32 does.
+        centre = np.asarray(X.mean(axis=0, dtype=np.float64))  # No distance depends on it, but float32 does.
         points = tiled(Batch.of(X), centre, gain)[0].transpose(0, 2, 1).reshape(-1, samples.width + 1)
         if not points[:, -1].min() > -1e30:
             raise DataError("the features are too large for a kernel SVM as they are; use --scale standard")

@@ -57,7 +57,7 @@ def _improve(points: np.ndarray, dual: radial.Dual, tolerance: float) -> bool:
     """Solve for these points alone, in place. Returns whether that converged."""
     tiles, count = _tiles(points), len(points)
     size, most = len(tiles) * FLOAT_LANES, _STEPS_PER_ROW * count + 100_000
-    padded = radial.Dual(*np.zeros((3, size)), aligned((size,), np.float32))
+    padded = radial.Dual(np.zeros(size), np.zeros(size), np.zeros(size), aligned((size,), np.float32))
     for own, part in zip(padded, dual, strict=True):
         own[:count] = part
     rows = aligned((count, size), np.float32, zeroed=False)

@@ -9,13 +9,12 @@ import numpy as np
 
 from classwise.core.threads import run_all, slices
 from classwise.kernels.batch import Batch
-from classwise.kernels.posterior import softmax, to_blocks
-from classwise.kernels.runtime.simd import FLOAT_LANES, blocks
-from classwise.kernels.trees import walk
-from classwise.kernels.trees.masks import intersect_masks
-from classwise.kernels.trees.nodes import Nodes, Outcomes
+from classwise.kernels.posterior import elect, softmax, to_blocks
+from classwise.kernels.runtime.simd import DOUBLE_LANES, FLOAT_LANES, blocks
+from classwise.kernels.trees import sliced, walk
+from classwise.kernels.trees.nodes import Nodes, Outcomes, Units
 from classwise.methods.model import Rule, has_shape
-from classwise.methods.trees.masks import leaf_masks
+from classwise.methods.trees.sliced import FEWEST_ROWS, Sliced
 
 _CHUNK_BYTES = 2**21
 
@@ -84,21 +83,28 @@ class Ensemble(Rule):
         return Outcomes(self.starts, self.classes, self.shares)
 
     @property
-    def units(self) -> walk.Units:
-        return walk.Units(self.centre, self.gain)
+    def units(self) -> Units:
+        return Units(self.centre, self.gain)
 
     @property
     def class_count(self) -> int:
         raise NotImplementedError
 
     def prepare(self, rows: int) -> None:
-        _ = self._packed
+        if rows >= FEWEST_ROWS and "sliced" not in self.__dict__:
+            self.__dict__["sliced"] = Sliced.of(self.nodes, self.roots, len(self.centre), self.class_count)
+        if not self._sliced:
+            _ = self._packed
+
+    @property
+    def _sliced(self) -> Sliced | None:
+        return self.__dict__.get("sliced")
 
     def _walked(self, rows: Batch, only_labels: bool = False) -> np.ndarray:
         votes = np.zeros((rows.shape[0], self.class_count))
         work = walk.Workspace.of(*rows.shape)
         walk.walk_trees(rows, self.units, self._packed, self.outcomes, only_labels, work, votes)
-        return votes
+        return to_blocks(votes)
 
     @cached_property
     def _packed(self) -> walk.Packed:
@@ -116,6 +122,8 @@ class Ensemble(Rule):
     @property
     def chunk_rows(self) -> int:
         """The larger a tree is, the more rows it takes to repay its way into the cache."""
+        if self._sliced:
+            return self._sliced.chunk_rows
         wanted = np.clip(len(self.lefts) // len(self.roots), 1024, 16_384)
         room = _CHUNK_BYTES // (4 * len(self.centre) + 8 * self.class_count)
         return int(max(min(wanted, room) // 64, 1)) * 64
@@ -143,7 +151,7 @@ class Ensemble(Rule):
             and (lefts > np.flatnonzero(is_split)).all()
             and (lefts + 1 < roots[1:].repeat(sizes)[is_split]).all()
             and (self.features < np.where(is_split, features, classes + len(starts) - 1)).all()
-            and not np.isnan(self.thresholds).any()
+            and (abs(self.thresholds[is_split]) < np.inf).all()
             and (starts[1:] >= starts[:-1]).all()
             and (self.classes < classes).all()
         )
@@ -165,24 +173,13 @@ class Votes(Ensemble, kind="tree-votes"):
     def class_count(self) -> int:
         return len(self.order)
 
-    def prepare(self, rows: int) -> None:
-        if rows > 20_000 and "masks" not in self.__dict__:
-            self.__dict__["masks"] = leaf_masks(self.nodes, self.roots, len(self.centre), self.class_count)
-        if not self.__dict__.get("masks"):
-            super().prepare(rows)
-
     def decide(self, rows: Batch, codes: np.ndarray, probabilities: np.ndarray) -> None:
-        if masks := self.__dict__.get("masks"):
-            votes = np.zeros((len(codes), self.class_count))
-            scratch = blocks(len(self.centre), np.int64), np.empty_like(masks.bits[0]), blocks(1)[0]
-            intersect_masks(rows, self.units, masks, self.outcomes, *scratch, votes)
+        if self._sliced:
+            work, votes = self._sliced.arrays(len(codes))
+            sliced.count_votes(rows, self.units, self._sliced.program, self.outcomes, work, votes)
         else:
             votes = self._walked(rows, only_labels=not len(probabilities))
-        walk.elect(votes, self.order, len(self.roots) - 1, codes, probabilities)
-
-    @property
-    def chunk_rows(self) -> int:
-        return max(super().chunk_rows, 2**17 // self.class_count // 64 * 64 if self.__dict__.get("masks") else 0)
+        elect(votes, self.order, blocks(self.class_count), codes, probabilities)
 
     def is_sound(self, features: int, classes: int) -> bool:
         return (
@@ -194,7 +191,7 @@ class Votes(Ensemble, kind="tree-votes"):
 
 @dataclass(frozen=True, eq=False)
 class Sums(Ensemble, kind="tree-sums"):
-    """Scores are offsets + the sum of the trees' leaves, and P is proportional to exp(-score / 2)."""
+    """Each tree adds to the score of one class. With the offsets, P is proportional to exp(-score / 2)."""
 
     offsets: np.ndarray
 
@@ -203,9 +200,29 @@ class Sums(Ensemble, kind="tree-sums"):
         return len(self.offsets)
 
     def decide(self, rows: Batch, codes: np.ndarray, probabilities: np.ndarray) -> None:
-        scores, classes = self._walked(rows), self.class_count
-        scores[np.isnan(scores[:, 0])] = np.nan
-        softmax(to_blocks(scores), self.offsets, np.arange(classes + 1), np.inf, blocks(classes), codes, probabilities)
+        classes = self.class_count
+        if self._sliced:
+            work, totals = self._sliced.arrays(len(codes))
+            sliced.add_scores(rows, self.units, self._sliced.program, *self._leaf_tables, work, totals)
+            by_vector = totals.reshape(len(totals), classes, -1, DOUBLE_LANES).transpose(0, 2, 1, 3)
+            scores = np.ascontiguousarray(by_vector).reshape(-1, classes, DOUBLE_LANES)[
+                : -(-len(codes) // DOUBLE_LANES)
+            ]
+        else:
+            scores = self._walked(rows)
+        softmax(scores, self.offsets, np.arange(classes + 1), np.inf, blocks(classes), codes, probabilities)
+
+    @cached_property
+    def _leaf_tables(self) -> tuple[np.ndarray, np.ndarray]:
+        """The class of each tree, and the value of each leaf, as `sliced.add_scores` takes them."""
+        assert self._sliced
+        leaves = self._sliced.program.leaves - self.class_count
+        return self.classes[leaves[self._sliced.program.leaf_starts[:-1]]], np.append(0, self.shares[leaves])
 
     def is_sound(self, features: int, classes: int) -> bool:
-        return super().is_sound(features, classes) and has_shape(self.offsets, np.float64, classes)
+        return (
+            super().is_sound(features, classes)
+            and has_shape(self.offsets, np.float64, classes)
+            and np.array_equal(self.starts, np.arange(len(self.starts)))
+            and bool((self.features[self.lefts == 0] >= classes).all())
+        )

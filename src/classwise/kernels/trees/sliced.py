@@ -1,0 +1,249 @@
+"""Applies whole trees to ROWS rows at once, as sets of rows with one bit for each.
+
+The rows that pass each threshold are worked out once for all trees. A split is then two ANDs of a vector of bits, and
+votes are added by counters that have a vector for each binary digit. So a split costs a hundredth of a cycle a row.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from classwise.kernels.batch import Batch, feature
+from classwise.kernels.runtime import helper, kernel
+from classwise.kernels.runtime.simd import (
+    VECTOR_BYTES,
+    Vector,
+    aligned,
+    bits,
+    convert,
+    fill,
+    fma,
+    get,
+    load,
+    put,
+    store,
+    trailing_zeros,
+    where,
+)
+from classwise.kernels.steps import Steps, step_of
+from classwise.kernels.trees.nodes import Nodes, Outcomes, Units, in_units
+
+ROWS = 8 * VECTOR_BYTES
+COMPARED_THRESHOLDS = 160  # Of one feature. With more, a search for each row is quicker.
+_WORD = 32
+_WORDS = ROWS // _WORD
+_BITS = np.left_shift(1, np.arange(_WORD)).astype(np.uint32)
+_DIGITS = 32
+
+
+class Program(NamedTuple):
+    """Sets of rows live in slots: one that stays empty, then one for each class, then numbered leaves and a stack."""
+
+    steps: Steps
+    splits: np.ndarray  # Each one's threshold in `steps`, its slot, and the slots of its left and right rows.
+    split_starts: np.ndarray  # Of each tree.
+    leaves: np.ndarray  # The outcomes of the leaves that are not pure, which each tree numbers from 1.
+    leaf_starts: np.ndarray
+    classes: int
+    first_stacked: int
+
+
+class Workspace(NamedTuple):
+    passed: np.ndarray  # The rows above each threshold.
+    slots: np.ndarray
+    counters: np.ndarray  # (classes, _DIGITS, words)
+    digits: np.ndarray  # Of the number of each row's leaf.
+    numbers: np.ndarray  # One for each row.
+
+    @staticmethod
+    def of(program: Program, slots: int) -> "Workspace":
+        shapes = (len(program.steps.thresholds),), (slots,), (program.classes, _DIGITS), (_DIGITS,)
+        sets = [aligned((*shape, _WORDS), np.uint32, zeroed=False) for shape in shapes]
+        return Workspace(sets[0], sets[1], sets[2], sets[3], aligned((ROWS,), np.uint32))
+
+
+@kernel
+def compile_trees(nodes: Nodes, roots: np.ndarray, steps_of_nodes: np.ndarray, stack: np.ndarray, out: Program) -> int:
+    """List each tree's splits depth first, and its numbered leaves. Returns how many slots that takes."""
+    splits, leaves, deepest = 0, 0, 0
+    for tree in range(len(roots) - 1):
+        root, top = roots[tree], 0
+        stack[0] = root
+        while top >= 0:
+            node, split = stack[top], out.splits[splits]
+            split[0], split[1] = steps_of_nodes[node], out.first_stacked + top
+            top, splits = top - 1, splits + 1
+            for side in range(2):
+                child = root + nodes.lefts[node] + side if nodes.lefts[node] else node  # A lone leaf takes both.
+                if nodes.lefts[child]:
+                    top += 1
+                    stack[top], split[2 + side] = child, out.first_stacked + top
+                elif nodes.features[child] < out.classes:
+                    split[2 + side] = 1 + nodes.features[child]
+                else:
+                    out.leaves[leaves] = nodes.features[child]
+                    leaves += 1
+                    split[2 + side] = out.classes + leaves - out.leaf_starts[tree]
+            deepest = max(deepest, top)
+        out.split_starts[tree + 1], out.leaf_starts[tree + 1] = splits, leaves
+    return out.first_stacked + deepest + 1
+
+
+@helper
+def _compare(batch: Batch, units: Units, steps: Steps, start: int, work: Workspace, totals: np.ndarray) -> None:
+    """Fill `work.passed` for the rows from `start` on, and start their (classes, ROWS) totals at 0, or NaN for a gap."""
+    passed, like, none = work.passed, load(_BITS, 0, _WORD), fill(get(work.passed, 0), 0)
+    words = min(_WORDS, (batch.stored.array.shape[0] - start + _WORD - 1) // _WORD)
+    for step in range(len(passed)):
+        put(passed, step, none)
+    for word in range(_WORDS):
+        store(totals, word * _WORD, fill(like, 0))
+    for j in range(len(units.centre)):
+        first, last = steps.starts[j], steps.starts[j + 1] - 1
+        for word in range(words):
+            raw = feature(batch, start + word * _WORD, j, like)
+            store(totals, word * _WORD, fma(raw, 0, load(totals, word * _WORD, _WORD)))
+            value = in_units(raw, units, j)
+            if last - first <= COMPARED_THRESHOLDS:
+                for step in range(last - first):
+                    passed[np.uint64(first + step), word] = bits(value > steps.thresholds[np.uint64(first + step)])
+            else:
+                store(work.numbers, 0, step_of(steps, j, value))
+                for lane in range(_WORD):
+                    passed[work.numbers[lane], word] |= _BITS[lane]
+        if last - first > COMPARED_THRESHOLDS:
+            above = none
+            for step in range(last, first - 1, -1):
+                own = get(passed, step)
+                put(passed, step, above)
+                above |= own
+    for k in range(1, len(totals)):
+        for word in range(_WORDS):
+            store(totals[k], word * _WORD, load(totals, word * _WORD, _WORD))
+
+
+@helper
+def _split_rows(program: Program, tree: int, work: Workspace) -> None:
+    """A class's slot gathers the rows of all its leaves. Any other is written afresh."""
+    slots, classes = work.slots, np.uint32(program.classes)
+    put(slots, program.first_stacked, fill(get(slots, 0), 2**32 - 1))
+    splits = program.splits[program.split_starts[tree] : program.split_starts[tree + 1]]
+    for at in range(len(splits)):
+        rows, left, right = get(slots, splits[at, 1]), splits[at, 2], splits[at, 3]
+        above = rows & get(work.passed, splits[at, 0])
+        put(slots, left, get(slots, left * np.uint32(left <= classes)) | (rows - above))
+        put(slots, right, get(slots, right * np.uint32(right <= classes)) | above)
+
+
+@helper
+def _digit_count(number: int) -> int:
+    digits = 0
+    while number >> digits:
+        digits += 1
+    return digits
+
+
+@helper
+def _number_leaves(program: Program, leaves: int, work: Workspace) -> int:
+    """Set `work.digits`, and return how many they are. Each round folds the leaves' sets in half."""
+    sets, digits = work.slots[program.classes :], _digit_count(leaves)
+    for digit in range(digits - 1, -1, -1):
+        half, upper = 1 << digit, fill(get(sets, 0), 0)
+        for number in range(half, leaves + 1):
+            upper |= get(sets, number)
+            if number > half:
+                put(sets, number - half, get(sets, number - half) | get(sets, number))
+        put(work.digits, digit, upper)
+        leaves = half - 1
+    return digits
+
+
+@helper
+def _numbers(digits: np.ndarray, count: int, word: int) -> Vector:
+    """Those of one word's rows."""
+    masks = load(_BITS, 0, _WORD)
+    numbers = fill(masks, 0)
+    for digit in range(count - 1, -1, -1):
+        numbers += numbers + where((masks & digits[digit, word]) == masks, fill(masks, 1), 0)
+    return numbers
+
+
+@helper
+def _count(slots: np.ndarray, digits: int, counters: np.ndarray) -> None:
+    """Add the rows in each class's slot to its counter, and empty the slot."""
+    for k in range(len(counters)):
+        carry = get(slots, k + 1)
+        put(slots, k + 1, fill(carry, 0))
+        for digit in range(digits):
+            own = get(counters[k], digit)
+            put(counters[k], digit, (own | carry) - (own & carry))
+            carry &= own
+
+
+@helper
+def _add_mixed(leaves: np.ndarray, digits: int, outcomes: Outcomes, work: Workspace, totals: np.ndarray) -> None:
+    for word in range(_WORDS):
+        numbers = _numbers(work.digits, digits, word)
+        store(work.numbers, 0, numbers)
+        lanes = bits(numbers != 0)
+        while lanes:
+            lane = trailing_zeros(lanes)
+            mixed = leaves[work.numbers[lane] - 1] - len(totals)
+            for at in range(outcomes.starts[mixed], outcomes.starts[mixed + 1]):
+                totals[outcomes.classes[at], word * _WORD + lane] += outcomes.shares[at]
+            lanes &= lanes - 1
+
+
+@helper
+def _start(batch: Batch, units: Units, program: Program, start: int, work: Workspace, totals: np.ndarray) -> None:
+    _compare(batch, units, program.steps, start, work, totals)
+    for slot in range(program.classes + 1):
+        put(work.slots, slot, fill(get(work.slots, 0), 0))
+
+
+@kernel
+def count_votes(
+    batch: Batch, units: Units, program: Program, outcomes: Outcomes, work: Workspace, out: np.ndarray
+) -> None:
+    """Set `out`, (blocks, classes, ROWS), to the sum of the trees' outcomes."""
+    trees = len(program.split_starts) - 1
+    for block in range(len(out)):
+        totals = out[block]
+        _start(batch, units, program, block * ROWS, work, totals)
+        for k in range(len(totals)):
+            for digit in range(_digit_count(trees)):
+                put(work.counters[k], digit, get(work.slots, 0))
+        for tree in range(trees):
+            _split_rows(program, tree, work)
+            _count(work.slots, _digit_count(tree + 1), work.counters)
+            leaves = program.leaves[program.leaf_starts[tree] : program.leaf_starts[tree + 1]]
+            if len(leaves):
+                _add_mixed(leaves, _number_leaves(program, len(leaves), work), outcomes, work, totals)
+        for k in range(len(totals)):
+            for word in range(_WORDS):
+                votes = convert(convert(_numbers(work.counters[k], _digit_count(trees), word), np.int32), np.float64)
+                store(totals[k], word * _WORD, load(totals[k], word * _WORD, _WORD) + votes)
+
+
+@kernel
+def add_scores(
+    batch: Batch,
+    units: Units,
+    program: Program,
+    owners: np.ndarray,
+    values: np.ndarray,
+    work: Workspace,
+    out: np.ndarray,
+) -> None:
+    """As `count_votes`, for trees that each add to one class. values[i + 1] is that of program.leaves[i]."""
+    for block in range(len(out)):
+        _start(batch, units, program, block * ROWS, work, out[block])
+        for tree in range(len(owners)):
+            _split_rows(program, tree, work)
+            first, numbers = program.leaf_starts[tree], work.numbers
+            digits = _number_leaves(program, program.leaf_starts[tree + 1] - first, work)
+            for word in range(_WORDS):
+                store(numbers, word * _WORD, _numbers(work.digits, digits, word))
+            own, scores = values[first:], out[block, owners[tree]]
+            for row in range(ROWS):
+                scores[row] += own[numbers[row]]

@@ -1,0 +1,52 @@
+"""Takes an array, or one chunk of a lazy one, through the same stages as a window of a file."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from classwise.kernels.batch import Batch
+from classwise.methods.model import Model
+from classwise.raster.fill import count_fill, is_zero_border, note_fill, without_fill
+from classwise.recipe.drift import check_scene
+from classwise.recipe.stages.block import Block, Stage, run_stages
+
+NAME = "the scene"
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayTask:
+    model: Model
+    stages: tuple[Stage, ...]
+    coding: np.ndarray
+    table: np.ndarray | None  # Pixel values by class code, or None for probabilities.
+    hides_fill: bool
+    as_is: bool
+
+    def examine(self, shape: tuple[int, int], probes: list[np.ndarray]) -> bool:
+        """Check the scene's units in a few small windows, and say whether it has a border of zeros."""
+        has_border = is_zero_border(*shape, probes)
+        if not self.as_is:
+            blocks = [self._block(probe, has_border) for probe in probes]
+            values = np.concatenate([block.pixels[block.usable().ravel()] for block in blocks])
+            names = self.model.feature_names or [f"band {at + 1}" for at in range(len(self.coding))]
+            decoded = Batch.of(values, self.coding).decoded()
+            check_scene(NAME, names[: len(self.coding)], decoded, self.coding, self.model.profile)
+        return has_border
+
+    def run(self, values: np.ndarray, has_border: bool) -> np.ndarray:
+        """From (bands, ..., rows, columns) to (layers, ..., rows, columns)."""
+        layers = len(self.model.classes) if self.table is None else 1
+        out = np.empty((layers, *values.shape[1:]), np.float32 if self.table is None else self.table.dtype)
+        for image in np.ndindex(values.shape[1:-2]):
+            block = run_stages(self.stages, self._block(values[:, *image], has_border))
+            note_fill(NAME, count_fill(block.fill))
+            assert block.codes is not None
+            if self.table is not None:
+                out[0, *image] = self.table[block.codes]
+            elif block.probabilities is not None:
+                out[:, *image] = block.probabilities.transpose(2, 0, 1)
+        return out
+
+    def _block(self, values: np.ndarray, has_border: bool) -> Block:
+        block = Block(values, self.coding)
+        return without_fill(block, lambda: has_border) if self.hides_fill and values.size else block
