@@ -1,9 +1,12 @@
 """Every `sh` and `python` block of the manual runs, page by page, on simulated inputs."""
 
+import doctest
+import inspect
 import re
 import shutil
 import sys
 from pathlib import Path
+from textwrap import indent
 
 import numpy as np
 import pandas as pd
@@ -85,3 +88,13 @@ def test_version_and_completion():
     assert cw.__version__ in run("classwise", "--version").stdout
     words = {"_CLASSWISE_COMPLETE": "bash_complete", "COMP_WORDS": "classwise map --maj", "COMP_CWORD": "2"}
     assert "--majority" in run("classwise", **words).stdout
+
+
+def test_every_public_function_has_an_example_that_runs(inputs, tmp_path):
+    functions = [item for name in cw.__all__ if inspect.isfunction(item := getattr(cw, name))]
+    examples = {item.__name__: doctest.DocTestParser().get_examples(inspect.getdoc(item)) for item in functions}
+    assert [name for name, own in examples.items() if not own] == []
+    shutil.copytree(inputs, tmp_path, dirs_exist_ok=True)
+    script = "".join(example.source for own in examples.values() for example in own)
+    (tmp_path / "examples.py").write_text(f"import classwise as cw\nif __name__ == '__main__':\n{indent(script, '  ')}")
+    run(sys.executable, "examples.py", cwd=tmp_path)

@@ -4,10 +4,12 @@ from classwise.estimators import Classifier
 from classwise.report.results import AssessmentReport
 from classwise.report.results import BatchReport
 from classwise.report.results import ComparisonReport
+from classwise.report.results import ConversionReport
 from classwise.report.results import EvaluationReport
 from classwise.report.results import FactsReport
 from classwise.report.results import MapReport
 from classwise.report.results import PredictionReport
+from classwise.report.results import SampleReport
 from classwise.report.results import TrainedMapReport
 from classwise.report.results import TrainingReport
 from classwise.samples.samples import Samples
@@ -47,9 +49,9 @@ def classify_each(
     nodata: float | str | None = ...,
     mask: Any = ...,
     mask_values: float | Iterable[float] | str | Sequence[Any] | None = ...,
-    bands: str | float | Iterable[str | float] | None = ...,
     band_scale: float | Iterable[float] | str | None = ...,
     band_offset: float | Iterable[float] | str | None = ...,
+    bands: str | float | Iterable[str | float] | None = ...,
     by_position: bool = ...,
     as_is: bool = ...,
 ) -> BatchReport:
@@ -69,9 +71,9 @@ def classify_raster(
     nodata: float | str | None = ...,
     mask: Any = ...,
     mask_values: float | Iterable[float] | str | Sequence[Any] | None = ...,
-    bands: str | float | Iterable[str | float] | None = ...,
     band_scale: float | Iterable[float] | str | None = ...,
     band_offset: float | Iterable[float] | str | None = ...,
+    bands: str | float | Iterable[str | float] | None = ...,
     by_position: bool = ...,
     as_is: bool = ...,
 ) -> MapReport:
@@ -85,6 +87,8 @@ def classify_xarray(
     probabilities: bool = ...,
     majority: int | None = ...,
     nodata: float | str | None = ...,
+    band_scale: float | Iterable[float] | str | None = ...,
+    band_offset: float | Iterable[float] | str | None = ...,
     by_position: bool = ...,
     as_is: bool = ...,
 ) -> Any:
@@ -109,6 +113,11 @@ def compare(
     rounds: int | str = ...,
     learning_rate: float = ...,
     trees: int = ...,
+    depth: int | None = ...,
+    min_leaf: int = ...,
+    split_features: int | None = ...,
+    cost: float | str = ...,
+    gamma: float | str | None = ...,
     max_per_class: int | None = ...,
     seed: int = ...,
     features: str | float | Iterable[str | float] | None = ...,
@@ -122,9 +131,9 @@ def compare(
     nodata: float | str | None = ...,
     mask: Any = ...,
     mask_values: float | Iterable[float] | str | Sequence[Any] | None = ...,
-    bands: str | float | Iterable[str | float] | None = ...,
     band_scale: float | Iterable[float] | str | None = ...,
     band_offset: float | Iterable[float] | str | None = ...,
+    bands: str | float | Iterable[str | float] | None = ...,
     drop: str | float | Iterable[str | float] | None = ...,
     drop_text: bool = ...,
     keep: str | float | Iterable[str | float] | None = ...,
@@ -135,6 +144,8 @@ def compare(
     skip_rows: int | None = ...,
     header: bool | None = ...,
     index_base: int | None = ...,
+    by_position: bool = ...,
+    as_is: bool = ...,
 ) -> ComparisonReport:
     """Time and score methods on the same folds, or on `test`: a table or, for an image, other labelled areas."""
 
@@ -154,9 +165,9 @@ def convert(
     nodata: float | str | None = ...,
     mask: Any = ...,
     mask_values: float | Iterable[float] | str | Sequence[Any] | None = ...,
-    bands: str | float | Iterable[str | float] | None = ...,
     band_scale: float | Iterable[float] | str | None = ...,
     band_offset: float | Iterable[float] | str | None = ...,
+    bands: str | float | Iterable[str | float] | None = ...,
     drop: str | float | Iterable[str | float] | None = ...,
     drop_text: bool = ...,
     keep: str | float | Iterable[str | float] | None = ...,
@@ -167,7 +178,7 @@ def convert(
     skip_rows: int | None = ...,
     header: bool | None = ...,
     index_base: int | None = ...,
-) -> FactsReport:
+) -> ConversionReport:
     """Write tables, or the pixels of an image under labelled areas, as a table."""
 
 def demo(
@@ -187,9 +198,9 @@ def evaluate(
     nodata: float | str | None = ...,
     mask: Any = ...,
     mask_values: float | Iterable[float] | str | Sequence[Any] | None = ...,
-    bands: str | float | Iterable[str | float] | None = ...,
     band_scale: float | Iterable[float] | str | None = ...,
     band_offset: float | Iterable[float] | str | None = ...,
+    bands: str | float | Iterable[str | float] | None = ...,
     drop: str | float | Iterable[str | float] | None = ...,
     drop_text: bool = ...,
     keep: str | float | Iterable[str | float] | None = ...,
@@ -216,9 +227,9 @@ def inspect(
     nodata: float | str | None = ...,
     mask: Any = ...,
     mask_values: float | Iterable[float] | str | Sequence[Any] | None = ...,
-    bands: str | float | Iterable[str | float] | None = ...,
     band_scale: float | Iterable[float] | str | None = ...,
     band_offset: float | Iterable[float] | str | None = ...,
+    bands: str | float | Iterable[str | float] | None = ...,
     drop: str | float | Iterable[str | float] | None = ...,
     drop_text: bool = ...,
     keep: str | float | Iterable[str | float] | None = ...,
@@ -244,6 +255,11 @@ def inspect(
     rounds: int | str = ...,
     learning_rate: float = ...,
     trees: int = ...,
+    depth: int | None = ...,
+    min_leaf: int = ...,
+    split_features: int | None = ...,
+    cost: float | str = ...,
+    gamma: float | str | None = ...,
     max_per_class: int | None = ...,
     seed: int = ...,
     features: str | float | Iterable[str | float] | None = ...,
@@ -280,6 +296,11 @@ def map_scene(
     rounds: int | str = ...,
     learning_rate: float = ...,
     trees: int = ...,
+    depth: int | None = ...,
+    min_leaf: int = ...,
+    split_features: int | None = ...,
+    cost: float | str = ...,
+    gamma: float | str | None = ...,
     save_model: str | PathLike[str] | None = ...,
     probabilities: str | PathLike[str] | None = ...,
     confidence: str | PathLike[str] | None = ...,
@@ -300,9 +321,9 @@ def map_scene(
     nodata: float | str | None = ...,
     mask: Any = ...,
     mask_values: float | Iterable[float] | str | Sequence[Any] | None = ...,
-    bands: str | float | Iterable[str | float] | None = ...,
     band_scale: float | Iterable[float] | str | None = ...,
     band_offset: float | Iterable[float] | str | None = ...,
+    bands: str | float | Iterable[str | float] | None = ...,
 ) -> TrainedMapReport:
     """Train on an image under labelled areas, validate, and write its map."""
 
@@ -321,9 +342,9 @@ def predict(
     nodata: float | str | None = ...,
     mask: Any = ...,
     mask_values: float | Iterable[float] | str | Sequence[Any] | None = ...,
-    bands: str | float | Iterable[str | float] | None = ...,
     band_scale: float | Iterable[float] | str | None = ...,
     band_offset: float | Iterable[float] | str | None = ...,
+    bands: str | float | Iterable[str | float] | None = ...,
     field: str | None = ...,
     layer: str | None = ...,
     drop: str | float | Iterable[str | float] | None = ...,
@@ -352,9 +373,9 @@ def read_samples(
     nodata: float | str | None = ...,
     mask: Any = ...,
     mask_values: float | Iterable[float] | str | Sequence[Any] | None = ...,
-    bands: str | float | Iterable[str | float] | None = ...,
     band_scale: float | Iterable[float] | str | None = ...,
     band_offset: float | Iterable[float] | str | None = ...,
+    bands: str | float | Iterable[str | float] | None = ...,
     max_per_class: int | None = ...,
     seed: int = ...,
     features: str | float | Iterable[str | float] | None = ...,
@@ -393,7 +414,7 @@ def sample_map(
     nodata: float | str | None = ...,
     mask: Any = ...,
     mask_values: float | Iterable[float] | str | Sequence[Any] | None = ...,
-) -> FactsReport:
+) -> SampleReport:
     """Write a stratified random sample of a map: `count` points, or enough for a `standard_error` of its accuracy."""
 
 def save(
@@ -422,6 +443,11 @@ def train(
     rounds: int | str = ...,
     learning_rate: float = ...,
     trees: int = ...,
+    depth: int | None = ...,
+    min_leaf: int = ...,
+    split_features: int | None = ...,
+    cost: float | str = ...,
+    gamma: float | str | None = ...,
     max_per_class: int | None = ...,
     seed: int = ...,
     features: str | float | Iterable[str | float] | None = ...,
@@ -436,9 +462,9 @@ def train(
     nodata: float | str | None = ...,
     mask: Any = ...,
     mask_values: float | Iterable[float] | str | Sequence[Any] | None = ...,
-    bands: str | float | Iterable[str | float] | None = ...,
     band_scale: float | Iterable[float] | str | None = ...,
     band_offset: float | Iterable[float] | str | None = ...,
+    bands: str | float | Iterable[str | float] | None = ...,
     drop: str | float | Iterable[str | float] | None = ...,
     drop_text: bool = ...,
     keep: str | float | Iterable[str | float] | None = ...,
@@ -449,5 +475,7 @@ def train(
     skip_rows: int | None = ...,
     header: bool | None = ...,
     index_base: int | None = ...,
+    by_position: bool = ...,
+    as_is: bool = ...,
 ) -> TrainingReport:
     """Train a model on tables, or on an image under labelled areas."""

@@ -42,6 +42,15 @@ class Settings(NamedTuple):
     min_leaf: int
 
 
+class Urn(NamedTuple):
+    """What a bootstrap sample is drawn from."""
+
+    by_class: np.ndarray  # The rows.
+    codes: np.ndarray
+    chances: np.ndarray  # Cumulative in the order of `by_class`, or empty if they are equal.
+    draws: int
+
+
 class Workspace(NamedTuple):
     entries: np.ndarray  # The drawn rows, each as class << 48 | draws << 32 | row.
     spare: np.ndarray
@@ -73,9 +82,10 @@ class Workspace(NamedTuple):
         )
 
 
-@kernel
-def draw_rows(by_class: np.ndarray, codes: np.ndarray, chances: np.ndarray, count: int, work: Workspace) -> Any:
-    """A bootstrap sample as `work.entries`, and how many they are. `chances` are cumulative, or empty if equal."""
+@helper
+def _draw_rows(urn: Urn, work: Workspace) -> Any:
+    """A bootstrap sample as `work.entries`, and how many they are."""
+    by_class, codes, chances, count = urn
     draws = work.spare[: len(by_class)]
     for at in range(len(draws)):
         draws[at] = 0
@@ -96,7 +106,7 @@ def draw_rows(by_class: np.ndarray, codes: np.ndarray, chances: np.ndarray, coun
             kept, left = kept + _ONE, left - MOST_DRAWS
         work.entries[kept] = entry | np.uint64(left << 32)
         kept += np.uint64(left > 0)
-    return kept
+    return np.int64(kept)
 
 
 @helper
@@ -259,12 +269,12 @@ def _push(frame: np.ndarray, node: int, start: int, stop: int, depth: int, const
 
 @kernel
 def grow_tree(
-    ranks: Ranks, count: int, settings: Settings, work: Workspace, nodes: Nodes, outcomes: Outcomes, sizes: np.ndarray
+    ranks: Ranks, urn: Urn, settings: Settings, work: Workspace, nodes: Nodes, outcomes: Outcomes, sizes: np.ndarray
 ) -> None:
-    """From the first `count` of `work.entries`. `sizes` gets the numbers of nodes and of mixed outcomes."""
+    """`sizes` gets the numbers of nodes and of mixed outcomes."""
     for j in range(len(work.order)):
         work.order[j] = j
-    _push(work.stack[0], 0, 0, count, 0, 0)
+    _push(work.stack[0], 0, 0, _draw_rows(urn, work), 0, 0)
     waiting, made, mixed = 1, 1, 0
     outcomes.starts[0] = 0
     while waiting:

@@ -28,10 +28,10 @@ from classwise.kernels.trees.nodes import Nodes, random_below
 
 BINS = 256
 GROUP = 8
-ROW_LANES = 32
+ROW_LANES = 64
 LARGEST_STEP = 2.0  # Of a leaf. Newton's step for a rare class can be thousands, and would wreck the others.
-_RIDGE = 0.1  # Added to a leaf's curvature.
-_LEAST_CURVATURE = 0.02  # Of a leaf.
+RIDGE = 1.0  # Added to a leaf's curvature, which a rare class would otherwise leave near 0.
+_LEAST_CURVATURE = 0.1  # Of a leaf.
 _ALL_ROWS = 1000  # So many are all used, however little they matter.
 _WHOLE = 2.0**29
 _LANES = np.arange(GROUP, dtype=np.int32)
@@ -96,7 +96,7 @@ def _draw_rows(
     for part in range(len(codes) // ROW_LANES):
         p, is_own = load(probabilities, part * ROW_LANES, ROW_LANES), load(codes, part * ROW_LANES, ROW_LANES) == k
         sizes += where(is_own, 1 - p, p) * load(weights, part * ROW_LANES, ROW_LANES)
-    certain = np.float32(max(total(sizes) / (len(codes) / 2 + _ALL_ROWS) * (len(codes) > _ALL_ROWS), 1e-30))
+    certain = np.float32(max(total(sizes) / (len(codes) / 4 + 3 * _ALL_ROWS) * (len(codes) > _ALL_ROWS), 1e-30))
     factor = _WHOLE / (total(sizes) + len(codes) * np.float64(certain))
     count, chance = np.uint64(0), np.uint32(random_below(state, 2**32))
     for row in range(len(codes)):
@@ -153,7 +153,7 @@ def _best_split(
     problem: Problem, features: np.ndarray, counts: np.ndarray, whole: int, factor: float
 ) -> tuple[int, int]:
     """The place in `features` of the split that lowers the loss most, or -1, and the highest rank that goes left."""
-    ridge, least = np.float32(_RIDGE * factor), np.float32(_LEAST_CURVATURE * factor)
+    ridge, least = np.float32(RIDGE * factor), np.float32(_LEAST_CURVATURE * factor)
     gradient, curvature = np.float32(whole >> 32), np.float32(whole & 0xFFFFFFFF)
     best, best_place, best_rank = gradient * gradient / (curvature + ridge) * np.float32(1.0001), -1, 0
     for group in range(len(counts)):
@@ -219,7 +219,7 @@ def grow_tree(
         if depth < problem.depth and curvature >= 2 * _LEAST_CURVATURE:
             place, rank = _best_split(problem, features, work.histograms[top], whole, factor)
         if place < 0:
-            step = min(max(-(whole >> 32) / factor / (curvature + _RIDGE), -LARGEST_STEP), LARGEST_STEP)
+            step = min(max(-(whole >> 32) / factor / (curvature + RIDGE), -LARGEST_STEP), LARGEST_STEP)
             nodes.features[node], nodes.thresholds[node], nodes.lefts[node] = 0, problem.rate * step, 0
             top -= 1
             continue

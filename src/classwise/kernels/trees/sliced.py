@@ -29,11 +29,12 @@ from classwise.kernels.steps import Steps, step_of
 from classwise.kernels.trees.nodes import Nodes, Outcomes, Units, in_units
 
 ROWS = 8 * VECTOR_BYTES
-COMPARED_THRESHOLDS = 160  # Of one feature. With more, a search for each row is quicker.
+_COMPARED_THRESHOLDS = 160  # Of one feature. With more, a search for each row is quicker.
 _WORD = 32
 _WORDS = ROWS // _WORD
 _BITS = np.left_shift(1, np.arange(_WORD)).astype(np.uint32)
 _DIGITS = 32
+_COLUMNS = 16
 
 
 class Program(NamedTuple):
@@ -54,12 +55,15 @@ class Workspace(NamedTuple):
     counters: np.ndarray  # (classes, _DIGITS, words)
     digits: np.ndarray  # Of the number of each row's leaf.
     numbers: np.ndarray  # One for each row.
+    columns: np.ndarray  # (_COLUMNS, ROWS) features.
 
     @staticmethod
     def of(program: Program, slots: int) -> "Workspace":
         shapes = (len(program.steps.thresholds),), (slots,), (program.classes, _DIGITS), (_DIGITS,)
         sets = [aligned((*shape, _WORDS), np.uint32, zeroed=False) for shape in shapes]
-        return Workspace(sets[0], sets[1], sets[2], sets[3], aligned((ROWS,), np.uint32))
+        return Workspace(
+            sets[0], sets[1], sets[2], sets[3], aligned((ROWS,), np.uint32), aligned((_COLUMNS, ROWS), np.float32)
+        )
 
 
 @kernel
@@ -90,36 +94,39 @@ def compile_trees(nodes: Nodes, roots: np.ndarray, steps_of_nodes: np.ndarray, s
 
 
 @helper
-def _compare(batch: Batch, units: Units, steps: Steps, start: int, work: Workspace, totals: np.ndarray) -> None:
-    """Fill `work.passed` for the rows from `start` on, and start their (classes, ROWS) totals at 0, or NaN for a gap."""
-    passed, like, none = work.passed, load(_BITS, 0, _WORD), fill(get(work.passed, 0), 0)
-    words = min(_WORDS, (batch.stored.array.shape[0] - start + _WORD - 1) // _WORD)
-    for step in range(len(passed)):
-        put(passed, step, none)
+def _transpose(batch: Batch, units: Units, start: int, first: int, columns: np.ndarray, gaps: np.ndarray) -> None:
+    """Some features from `first` on, a few at a time so that a row's cache line is fetched once."""
+    like = load(_BITS, 0, _WORD)
     for word in range(_WORDS):
-        store(totals, word * _WORD, fill(like, 0))
-    for j in range(len(units.centre)):
-        first, last = steps.starts[j], steps.starts[j + 1] - 1
-        for word in range(words):
-            raw = feature(batch, start + word * _WORD, j, like)
-            store(totals, word * _WORD, fma(raw, 0, load(totals, word * _WORD, _WORD)))
-            value = in_units(raw, units, j)
-            if last - first <= COMPARED_THRESHOLDS:
-                for step in range(last - first):
-                    passed[np.uint64(first + step), word] = bits(value > steps.thresholds[np.uint64(first + step)])
-            else:
-                store(work.numbers, 0, step_of(steps, j, value))
-                for lane in range(_WORD):
-                    passed[work.numbers[lane], word] |= _BITS[lane]
-        if last - first > COMPARED_THRESHOLDS:
-            above = none
-            for step in range(last, first - 1, -1):
-                own = get(passed, step)
-                put(passed, step, above)
-                above |= own
-    for k in range(1, len(totals)):
+        row, own_gaps = min(start + word * _WORD, batch.stored.array.shape[0] - 1), load(gaps, word * _WORD, _WORD)
+        for at in range(len(columns)):
+            value = feature(batch, row, first + at, like)
+            store(columns[at], word * _WORD, in_units(value, units, first + at))
+            own_gaps = fma(value, 0, own_gaps)
+        store(gaps, word * _WORD, own_gaps)
+
+
+@helper
+def _compare(column: np.ndarray, steps: Steps, j: int, work: Workspace) -> None:
+    """Fill in `work.passed` for feature j."""
+    first, stop = steps.starts[j], steps.starts[j + 1]
+    passed, thresholds, above = work.passed[first:stop], steps.thresholds[first:stop], fill(get(work.passed, 0), 0)
+    if len(thresholds) <= _COMPARED_THRESHOLDS:
         for word in range(_WORDS):
-            store(totals[k], word * _WORD, load(totals, word * _WORD, _WORD))
+            values = load(column, word * _WORD, _WORD)
+            for step in range(len(thresholds)):
+                passed[step, word] = bits(values > thresholds[step])
+        return
+    for step in range(len(passed)):
+        put(passed, step, above)
+    for word in range(_WORDS):
+        store(work.numbers, 0, step_of(steps, j, load(column, word * _WORD, _WORD)))
+        for lane in range(_WORD):
+            work.passed[work.numbers[lane], word] |= _BITS[lane]
+    for step in range(len(passed) - 1, -1, -1):
+        own = get(passed, step)
+        put(passed, step, above)
+        above |= own
 
 
 @helper
@@ -196,7 +203,17 @@ def _add_mixed(leaves: np.ndarray, digits: int, outcomes: Outcomes, work: Worksp
 
 @helper
 def _start(batch: Batch, units: Units, program: Program, start: int, work: Workspace, totals: np.ndarray) -> None:
-    _compare(batch, units, program.steps, start, work, totals)
+    """For the rows from `start` on. Their (classes, ROWS) totals start at 0, or NaN for a row with a gap."""
+    for row in range(ROWS):
+        totals[0, row] = 0
+    for first in range(0, len(units.centre), _COLUMNS):
+        columns = work.columns[: len(units.centre) - first]
+        _transpose(batch, units, start, first, columns, totals[0])
+        for at in range(len(columns)):
+            _compare(columns[at], program.steps, first + at, work)
+    for k in range(1, len(totals)):
+        for word in range(_WORDS):
+            store(totals[k], word * _WORD, load(totals, word * _WORD, _WORD))
     for slot in range(program.classes + 1):
         put(work.slots, slot, fill(get(work.slots, 0), 0))
 

@@ -10,11 +10,11 @@ import numpy as np
 from classwise.kernels.posterior import exp_single
 from classwise.kernels.runtime import helper, kernel
 from classwise.kernels.runtime.simd import Vector, bits, fill, load, lowest, maximum, store, total, where
+from classwise.kernels.trees.newton import RIDGE
 from classwise.kernels.trees.nodes import Ranks
 
 BINS = 128
 GROUP = 8
-RIDGE = 1.0  # Added to a leaf's curvature, which a rare class would otherwise leave near 0.
 HISTOGRAM_BINS = 4096  # For as many features as fill this, a block of rows is read from the cache.
 _PAIR = 2 * GROUP
 _BLOCK_ROWS = 4096

@@ -28,7 +28,7 @@ from classwise.kernels.trees.ranking import sort_key
 CROWN = 63  # A tree of up to so many splits is all crown.
 _PARTIAL_CROWN = 23
 TREES_AT_ONCE = 8
-_LEVELS_AT_ONCE = 4
+_PASSES_AT_ONCE = 2  # Each of two levels.
 _LEAF = np.uint32(2**32 - 1)  # As a threshold, which no key exceeds.
 _SIGN = np.uint32(2**31)
 _ONE, _TWO = np.uint64(1), np.uint64(2)
@@ -52,7 +52,7 @@ class Workspace(NamedTuple):
     offsets: np.ndarray  # Of each slot's first feature in `keys`.
     rows: np.ndarray  # In each slot.
     found: np.ndarray  # (TREES_AT_ONCE, slots): the node that each has reached, and then its outcome.
-    moving: np.ndarray  # The slots that are not yet at a leaf.
+    moving: np.ndarray  # The slots that are not yet at a leaf, their offsets and their nodes.
 
     @staticmethod
     def of(rows: int, features: int) -> "Workspace":
@@ -60,7 +60,7 @@ class Workspace(NamedTuple):
         slots = np.arange(tiles * FLOAT_LANES, dtype=np.uint32)
         offsets = slots // FLOAT_LANES * (features * FLOAT_LANES) + slots % FLOAT_LANES
         keys, found = np.empty(len(slots) * features, np.uint32), np.empty((TREES_AT_ONCE, len(slots)), np.uint32)
-        return Workspace(keys, offsets, slots, found, np.empty(len(slots) + 8, np.uint32))
+        return Workspace(keys, offsets, slots, found, np.empty((3, len(slots)), np.uint32))
 
 
 @kernel
@@ -126,36 +126,21 @@ def _step(table: np.ndarray, shift: Any, keys: np.ndarray, offset: int, node: An
 
 @helper
 def _descend(table: np.ndarray, shift: Any, count: int, work: Workspace, found: np.ndarray) -> None:
-    """Take the slots to their leaves four at a time, so that their loads overlap."""
-    moving, left = work.moving, np.uint64(0)
+    """Move all slots down a level at a time, so that their loads overlap, and now and then drop those at a leaf."""
+    slots, offsets, nodes = work.moving[0], work.moving[1], work.moving[2]
     for slot in range(count):
-        moving[left] = slot
-        left += np.uint64(table[_TWO * found[slot] + _ONE] != _LEAF)
-    while left:
-        for spare in range(3):
-            moving[left + np.uint64(spare)] = moving[left - _ONE]
-        kept, whole = np.uint64(0), np.int64(left)
-        for group in range((whole + 3) // 4):
-            at = np.uint64(4 * group)
-            a, b, c, d = moving[at], moving[at + _ONE], moving[at + _TWO], moving[at + np.uint64(3)]
-            node_a, node_b = np.uint64(found[a]), np.uint64(found[b])
-            node_c, node_d = np.uint64(found[c]), np.uint64(found[d])
-            for _ in range(_LEVELS_AT_ONCE):
-                node_a = _step(table, shift, work.keys, work.offsets[a], node_a)
-                node_b = _step(table, shift, work.keys, work.offsets[b], node_b)
-                node_c = _step(table, shift, work.keys, work.offsets[c], node_c)
-                node_d = _step(table, shift, work.keys, work.offsets[d], node_d)
-            kept = _settle(table, a, node_a, kept, moving, found)
-            kept = _settle(table, b, node_b, kept, moving, found)
-            kept = _settle(table, c, node_c, kept, moving, found)
-            kept = _settle(table, d, node_d, kept, moving, found)
-        left = min(kept, left)
-
-
-@helper
-def _settle(table: np.ndarray, slot: int, node: Any, kept: Any, moving: np.ndarray, found: np.ndarray) -> Any:
-    found[slot], moving[kept] = node, slot
-    return kept + np.uint64(table[_TWO * node + _ONE] != _LEAF)
+        slots[slot], offsets[slot], nodes[slot] = slot, work.offsets[slot], found[slot]
+    while count:
+        for _ in range(_PASSES_AT_ONCE):
+            for at in range(count):
+                node = _step(table, shift, work.keys, offsets[at], np.uint64(nodes[at]))
+                nodes[at] = _step(table, shift, work.keys, offsets[at], node)
+        kept = np.uint64(0)
+        for at in range(count):
+            slot, offset, node = slots[at], offsets[at], nodes[at]
+            slots[kept], offsets[kept], nodes[kept], found[slot] = slot, offset, node, node
+            kept += np.uint64(table[_TWO * node + _ONE] != _LEAF)
+        count = int(np.int64(kept))
 
 
 @helper

@@ -3,12 +3,13 @@
 import math
 import threading
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
 
 from classwise.core.options import number, option
-from classwise.core.threads import run_all
+from classwise.core.threads import run_all, slices
 from classwise.kernels.trees import gini
 from classwise.kernels.trees.nodes import Nodes, Outcomes, Ranks
 from classwise.methods.method import Fit, Method
@@ -16,6 +17,8 @@ from classwise.methods.options import PerClass, class_weight_option, row_weights
 from classwise.methods.trees.ensemble import Tree, Votes, joined
 from classwise.methods.trees.ranking import ranked
 from classwise.samples import Samples
+
+_TASK_ROWS = 20_000  # Trees on fewer are grown several to a task.
 
 
 def depth_option(default: int | None, most: float = math.inf) -> Any:
@@ -44,8 +47,10 @@ class Forest(Method):
         ranking, classes = ranked(samples, gini.RANKS), len(samples.classes)
         tries = min(self.split_features or math.isqrt(samples.width), samples.width)
         settings = gini.Settings(classes, tries, min(self.depth or len(samples), len(samples)), self.min_leaf)
-        grower = _Grower(samples, row_weights(samples, self.class_weight), ranking.ranks, settings)
-        trees = run_all(grower.grow, np.random.SeedSequence(self.seed).generate_state(self.trees, np.uint64))
+        grower = _Grower(ranking.ranks, _urn(samples, row_weights(samples, self.class_weight)), settings)
+        seeds = np.random.SeedSequence(self.seed).generate_state(self.trees, np.uint64)
+        spans = slices(self.trees, min(_TASK_ROWS // len(samples), self.trees // 20) + 1)
+        trees = list(chain.from_iterable(run_all(lambda span: list(map(grower.grow, seeds[span])), spans)))
         order = np.argsort(samples.known_labels.places_by_appearance()).astype(np.uint32)
         return Fit(Votes(**joined(trees, classes), centre=ranking.centre, gain=ranking.gain, order=order))
 
@@ -53,27 +58,29 @@ class Forest(Method):
 class _Grower(threading.local):
     """Each thread has its own, and so its own scratch memory."""
 
-    def __init__(self, samples: Samples, weights: np.ndarray, ranks: Ranks, settings: gini.Settings) -> None:
-        self.ranks, self.settings, self.codes = ranks, settings, samples.codes.astype(np.int64)
-        # By first appearance, so that the trees do not depend on the classes' names.
-        self.by_class = np.argsort(samples.known_labels.places_by_appearance()[samples.codes], kind="stable")
-        self.chances = weights[self.by_class].cumsum() if np.ptp(weights) else np.empty(0)
-        self.draws = _draw_count(weights)
-        self.work = gini.Workspace.of(len(samples), samples.width, settings.classes)
+    def __init__(self, ranks: Ranks, urn: gini.Urn, settings: gini.Settings) -> None:
+        self.ranks, self.urn, self.settings = ranks, urn, settings
+        self.work = gini.Workspace.of(len(urn.codes), len(ranks.starts) - 1, settings.classes)
         room = len(self.work.entries)
         self.nodes = Nodes.empty(2 * room)
         self.outcomes = Outcomes(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room))
 
     def grow(self, seed: np.uint64) -> Tree:
         self.work.state[0], sizes = seed, np.empty(2, np.int64)
-        count = int(gini.draw_rows(self.by_class, self.codes, self.chances, self.draws, self.work))
-        gini.grow_tree(self.ranks, count, self.settings, self.work, self.nodes, self.outcomes, sizes)
+        gini.grow_tree(self.ranks, self.urn, self.settings, self.work, self.nodes, self.outcomes, sizes)
         starts, classes, shares = self.outcomes
         used = slice(starts[sizes[1]])
         return Tree(
             Nodes(*(part[: sizes[0]].copy() for part in self.nodes)),
             Outcomes(starts[: sizes[1] + 1].copy(), classes[used].copy(), shares[used].copy()),
         )
+
+
+def _urn(samples: Samples, weights: np.ndarray) -> gini.Urn:
+    # By first appearance, so that the trees do not depend on the classes' names.
+    by_class = np.argsort(samples.known_labels.places_by_appearance()[samples.codes], kind="stable")
+    chances = weights[by_class].cumsum() if np.ptp(weights) else np.empty(0)
+    return gini.Urn(by_class, samples.codes.astype(np.int64), chances, _draw_count(weights))
 
 
 def _draw_count(weights: np.ndarray) -> int:

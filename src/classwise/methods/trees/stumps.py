@@ -14,7 +14,7 @@ from classwise.kernels.runtime.simd import DOUBLE_LANES, aligned, blocks
 from classwise.kernels.sparse import Sparse
 from classwise.kernels.steps import CLASS_LANES, Steps, sum_tables
 from classwise.kernels.trees import stumps
-from classwise.kernels.trees.newton import LARGEST_STEP
+from classwise.kernels.trees.newton import LARGEST_STEP, RIDGE
 from classwise.kernels.trees.stumps import BINS, GROUP, Binned
 from classwise.methods.boosting import boost, learning_rate_option, rounds_option
 from classwise.methods.method import Fit, Method
@@ -172,9 +172,7 @@ class _Booster:
         _, features, bins, *left = offers[offers[:, 0, :count].argmax(axis=0), :, np.arange(count)].T
         whole = self.sums.reshape(-1, 2, GROUP).transpose(1, 0, 2).reshape(2, -1)[:, :count]
         sides = np.array([left, whole - left])
-        leaves = self.rate * np.clip(
-            -sides[:, 0] / (np.maximum(sides[:, 1], 0) + stumps.RIDGE), -LARGEST_STEP, LARGEST_STEP
-        )
+        leaves = self.rate * np.clip(-sides[:, 0] / (np.maximum(sides[:, 1], 0) + RIDGE), -LARGEST_STEP, LARGEST_STEP)
         leaves *= (
             (count - 1)
             / count

@@ -1,0 +1,64 @@
+"""Objects in memory give what their files give."""
+
+import geopandas
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import rasterio
+import xarray as xr
+
+import classwise as cw
+from tests.support import CRS, EAST, NORTH, blobs, read_raster
+
+
+def data_array(path):
+    centres = 10 * np.arange(600) + 5
+    coordinates = {"y": NORTH + centres[::-1], "x": EAST + centres}
+    return xr.DataArray(read_raster(path), coordinates, ("band", "y", "x"), attrs={"crs": CRS})
+
+
+@pytest.mark.parametrize(
+    "opened",
+    [rasterio.open, data_array, lambda path: data_array(path).chunk(x=250), lambda path: data_array(path).T],
+    ids=["rasterio", "xarray", "dask", "transposed"],
+)
+def test_an_image_and_a_geodataframe(fields, tmp_path, out, opened):
+    expected = cw.map_scene(*fields[:2], tmp_path / "files.tif", majority=3)
+    report = cw.map_scene(opened(fields[0]), geopandas.read_file(fields[1]).to_crs(4326), out, majority=3)
+    assert np.array_equal(read_raster(out), read_raster(tmp_path / "files.tif"))
+    assert report.to_dict()["mapped_ha"] == pytest.approx(expected.to_dict()["mapped_ha"])
+
+
+def test_plain_arrays_as_the_image_and_its_labels(fields, out):
+    cw.map_scene(read_raster(fields[0]), fields[2], out)
+    assert np.mean(read_raster(out) == fields[2]) > 0.9
+
+
+@pytest.mark.parametrize("kind", ["pandas", "polars", "samples"])
+def test_a_table(tmp_path, kind):
+    X, y = blobs(200, 3)
+    columns = dict(zip("abc", X.T, strict=True)) | {"class": y}
+    pd.DataFrame(columns).to_parquet(tmp_path / "t.parquet")
+    tables = {
+        "pandas": pd.DataFrame(columns),
+        "polars": pl.DataFrame(columns),
+        "samples": cw.Samples.of(X, y, feature_names=("a", "b", "c")),
+    }
+    expected, found = (cw.train(table, folds=3) for table in (tmp_path / "t.parquet", tables[kind]))
+    assert found.to_dict()["validation"] == expected.to_dict()["validation"]
+    assert cw.evaluate(expected.model, tables[kind]).scores.basis == "training fit"
+
+
+@pytest.mark.parametrize("thing", [{"a": 1}, np.zeros(5), xr.DataArray(np.zeros(5))], ids=["dict", "array", "xarray"])
+def test_what_is_no_image_is_named(thing, halves, out):
+    with pytest.raises(cw.DataError, match="image"):
+        cw.map_scene(thing, halves, out)
+
+
+@pytest.mark.parametrize("chunks", [None, {"x": 130, "y": 77}])
+def test_files_xarray_and_dask_share_the_recipe(fields, tmp_path, out, chunks):
+    features = ["ratio=band_1/band_2"]
+    cw.map_scene(*fields[:2], out, features=features, majority=5, save_model=tmp_path / "m.cw")
+    scene = data_array(fields[0]).chunk(chunks) if chunks else data_array(fields[0])
+    assert np.array_equal(cw.classify_xarray(tmp_path / "m.cw", scene), read_raster(out))
