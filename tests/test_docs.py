@@ -95,6 +95,6 @@ def test_every_public_function_has_an_example_that_runs(inputs, tmp_path):
     examples = {item.__name__: doctest.DocTestParser().get_examples(inspect.getdoc(item)) for item in functions}
     assert [name for name, own in examples.items() if not own] == []
     shutil.copytree(inputs, tmp_path, dirs_exist_ok=True)
-    script = "".join(example.source for own in examples.values() for example in own)
+    script = "".join(example.source for own in examples.values() for example in own if not example.options)
     (tmp_path / "examples.py").write_text(f"import classwise as cw\nif __name__ == '__main__':\n{indent(script, '  ')}")
     run(sys.executable, "examples.py", cwd=tmp_path)

@@ -49,7 +49,7 @@ def test_boosting_stops_early_on_noise_and_is_calibrated(kind):
     X = random.standard_normal((6000, 5))
     truth = special.expit(2 * X[:, 0])
     estimator = kind().fit(X, random.random(6000) < truth)
-    assert estimator.model_.chosen["rounds"] < 150
+    assert estimator.model_.chosen["rounds"] < 400
     assert abs(estimator.predict_proba(X)[:, 1] - truth).mean() < 0.04
 
 

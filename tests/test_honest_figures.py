@@ -1,5 +1,7 @@
 """Figures that people publish: validation, intervals, and what counts as a test."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,10 +39,12 @@ def test_41_wall_to_wall_labels_are_held_out_in_true_blocks(tmp_path):
 
 
 @needs_shared
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 @pytest.mark.parametrize(
     ("image", "labels"),
     [
         ("slovenia_s2/bands_2015-08-30.tif", "slovenia_s2/lulc.tif"),
+        ("dubai_dense/tile2/image_part_005.jpg", "dubai_dense/tile2/labels_part_005.tif"),
     ],
 )
 def test_41_validation_agrees_with_scikit_learn_on_plain_squares(image, labels):
@@ -49,10 +53,10 @@ def test_41_validation_agrees_with_scikit_learn_on_plain_squares(image, labels):
 
     truth, bands = read_raster(SCENES / labels), read_raster(SCENES / image)
     rows, columns = np.nonzero(truth)
-    squares = rows // 10 * 1000 + columns // 10
-    X, y = bands[:, rows, columns].T, truth[rows, columns]
-    predicted = cross_val_predict(RandomForestClassifier(20, random_state=0), X, y, groups=squares, cv=GroupKFold())
-    report = cw.train(SCENES / image, labels=SCENES / labels, method="forest", trees=20)
+    report = cw.train(SCENES / image, labels=SCENES / labels, method="forest", trees=10)
+    side = int(re.search(r"blocks of (\d+) pixels", report.validation.basis)[1])
+    X, y, squares = bands[:, rows, columns].T, truth[rows, columns], rows // side * 1000 + columns // side
+    predicted = cross_val_predict(RandomForestClassifier(10, random_state=0), X, y, groups=squares, cv=GroupKFold())
     assert report.validation.accuracy == pytest.approx(np.mean(predicted == y), abs=0.015)
 
 

@@ -39,7 +39,7 @@ def test_plain_arrays_as_the_image_and_its_labels(fields, out):
 def test_a_table(tmp_path, kind):
     X, y = blobs(200, 3)
     columns = dict(zip("abc", X.T, strict=True)) | {"class": y}
-    pd.DataFrame(columns).to_parquet(tmp_path / "t.parquet")
+    pl.DataFrame(columns).write_parquet(tmp_path / "t.parquet")
     tables = {
         "pandas": pd.DataFrame(columns),
         "polars": pl.DataFrame(columns),

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import numpy as np
 import pytest
 
 import classwise as cw
@@ -17,7 +18,7 @@ FILES = {
 }
 TARGETS = [
     ("boosted-stumps", {}, {"usps": 95.3, "satimage": 87.7, "letter": 85.4}),
-    ("forest", {}, {"usps": 95.5, "satimage": 91.4, "letter": 96.3}),
+    ("kernel-svm", {}, {"usps": 97.6, "satimage": 90.4, "letter": 97.1}),
     ("boosted-bayes", {}, {"usps": 78.2 + 10, "satimage": 79.7 + 4, "letter": 64.0 + 10}),  # Clearly above naive Bayes.
     ("mixture", {}, {"satimage": 85.7 + 1, "letter": 88.7 + 1}),  # Clearly above the Gaussian.
     ("knn", {"k": 1}, {"usps": 97.0, "satimage": 89.3, "letter": 95.7, "mnist": 96.9}),
@@ -43,3 +44,19 @@ def test_accuracy(method, options, table, target):
     train, test = tables(table)
     labels = method_named(method, **options).train(train).predict(test.X[:, : train.width])
     assert 100 * (labels == test.y).mean() >= target - 0.3
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("method", "targets"),
+    [
+        ("forest", {"usps": 95.6, "satimage": 91.1, "letter": 96.2}),
+        ("boosted-trees", {"usps": 96.3, "satimage": 91.0, "letter": 96.8}),
+    ],
+)
+def test_mean_accuracy_of_random_trees(method, targets):
+    """One seed alone moves the figure by as much as the tolerance."""
+    for table, target in targets.items():
+        train, test = tables(table)
+        models = [method_named(method, seed=seed).train(train) for seed in range(4)]
+        assert 100 * np.mean([model.predict(test.X) == test.y for model in models]) >= target - 0.3

@@ -10,7 +10,7 @@ from tests.support import G, blobs, read_raster, write_raster
 
 def test_derived_features_are_their_formulas(halves, tmp_path):
     image = write_raster(tmp_path / "i.tif", G + [[[1]], [[3]]], names=["red", "nir"])
-    samples = cw.read_samples(image, halves, features=["ndvi", "mix=sqrt(red)*2-nir"])
+    samples = cw.read_samples(image, halves, features=["ndvi", "mix=red**0.5*2-nir"])
     red, nir, ndvi, mix = samples.X.T
     assert np.allclose([ndvi, mix], [(nir - red) / (nir + red), np.sqrt(red) * 2 - nir])
 

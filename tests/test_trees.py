@@ -63,7 +63,10 @@ def plain_boosting(X, y, rounds, depth, rate=0.2):
         def merit(part):
             return g[part].sum() ** 2 / (h[part].sum() + 1)
 
-        allowed = [side for side in sides if depth and min(h[rows & side].sum(), h[rows & ~side].sum()) >= 0.1]
+        def weight(part):
+            return h[part].sum() + abs(g[part].sum())
+
+        allowed = [side for side in sides if depth and min(weight(rows & side), weight(rows & ~side)) >= 0.1]
         side = max(allowed, key=lambda side: merit(rows & side) + merit(rows & ~side), default=None)
         if side is None or merit(rows & side) + merit(rows & ~side) <= 1.0001 * merit(rows):
             out[rows] += rate * np.clip(-g[rows].sum() / (h[rows].sum() + 1), -2, 2)

@@ -37,7 +37,7 @@ class Steps(NamedTuple):
     def of(features: np.ndarray, thresholds: np.ndarray, width: int) -> tuple["Steps", np.ndarray]:
         """From any list of splits; and the step that ends at each of them."""
         features = np.append(features, np.arange(width)).astype(np.uint32)
-        thresholds = np.append(thresholds, np.full(width, np.inf, thresholds.dtype))
+        thresholds = np.append(thresholds, np.full(width, np.finfo(thresholds.dtype).max))
         order = np.argsort(thresholds)
         order = order[np.argsort(features[order].astype(np.min_scalar_type(width)), kind="stable")]
         features, thresholds = features[order], thresholds[order]

@@ -33,7 +33,7 @@ class Booster(Protocol):
         """Keep only the first rounds."""
 
 
-def boost(booster: Booster, samples: Samples, rounds: int | str, seed: int) -> dict[str, int]:
+def boost(booster: Booster, samples: Samples, rounds: int | str, seed: int, fewest: int = 0) -> dict[str, int]:
     """Run the rounds. Stopping early, it then goes back to the best and lets the held-out rows teach a fifth more."""
     held = np.concatenate([np.empty(0, int), *(held for _, held in tuning_splits(samples, 10, 1, seed))])
     best, further = 0, _FEW_ROUNDS if rounds == "auto" else int(rounds)
@@ -46,7 +46,7 @@ def boost(booster: Booster, samples: Samples, rounds: int | str, seed: int) -> d
             if done > best + 20 + best // 10:
                 break
         booster.rewind(best)
-        further = 5 + best // 5
+        further = max(5 + best // 5, fewest - best)
     booster.hold_out(held[:0])
     for _ in range(further):
         booster.advance()

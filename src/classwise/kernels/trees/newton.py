@@ -19,6 +19,7 @@ from classwise.kernels.runtime.simd import (
     load,
     lowest,
     maximum,
+    minimum,
     store,
     total,
     trailing_zeros,
@@ -31,7 +32,7 @@ GROUP = 8
 ROW_LANES = 64
 LARGEST_STEP = 2.0  # Of a leaf. Newton's step for a rare class can be thousands, and would wreck the others.
 RIDGE = 1.0  # Added to a leaf's curvature, which a rare class would otherwise leave near 0.
-_LEAST_CURVATURE = 0.1  # Of a leaf.
+_LEAST_WEIGHT = 0.1  # Of a leaf: its curvature plus the size of its gradient, which a few rare rows can reach.
 _ALL_ROWS = 1000  # So many are all used, however little they matter.
 _WHOLE = 2.0**29
 _LANES = np.arange(GROUP, dtype=np.int32)
@@ -153,7 +154,7 @@ def _best_split(
     problem: Problem, features: np.ndarray, counts: np.ndarray, whole: int, factor: float
 ) -> tuple[int, int]:
     """The place in `features` of the split that lowers the loss most, or -1, and the highest rank that goes left."""
-    ridge, least = np.float32(RIDGE * factor), np.float32(_LEAST_CURVATURE * factor)
+    ridge, least = np.float32(RIDGE * factor), np.float32(_LEAST_WEIGHT * factor)
     gradient, curvature = np.float32(whole >> 32), np.float32(whole & 0xFFFFFFFF)
     best, best_place, best_rank = gradient * gradient / (curvature + ridge) * np.float32(1.0001), -1, 0
     for group in range(len(counts)):
@@ -163,8 +164,9 @@ def _best_split(
             left += load(counts[group], rank * GROUP, GROUP)
             g_left, h_left = _halves(left)
             g_right, h_right = gradient - g_left, curvature - h_left
+            is_allowed = minimum(h_left + abs(g_left), h_right + abs(g_right)) >= least
             above = g_left * g_left * (h_right + ridge) + g_right * g_right * (h_left + ridge)
-            gain = where((h_left >= least) & (h_right >= least), above / ((h_left + ridge) * (h_right + ridge)), 0)
+            gain = where(is_allowed, above / ((h_left + ridge) * (h_right + ridge)), 0)
             first, last, top = where(gain > top, rank, first), where(gain >= top, rank, last), maximum(gain, top)
         own = highest(top)
         if own > best:
@@ -216,7 +218,7 @@ def grow_tree(
         frame = work.stack[top]
         node, start, stop, depth, whole = frame[0], frame[1], frame[2], frame[3], frame[4]
         place, rank, curvature = -1, 0, (whole & 0xFFFFFFFF) / factor
-        if depth < problem.depth and curvature >= 2 * _LEAST_CURVATURE:
+        if depth < problem.depth and stop - start > 1:
             place, rank = _best_split(problem, features, work.histograms[top], whole, factor)
         if place < 0:
             step = min(max(-(whole >> 32) / factor / (curvature + RIDGE), -LARGEST_STEP), LARGEST_STEP)

@@ -13,7 +13,7 @@ from classwise.core.limits import require_memory
 from classwise.core.threads import Team, slices, thread_count
 from classwise.kernels.trees import newton
 from classwise.kernels.trees.nodes import Nodes
-from classwise.methods.boosting import boost, learning_rate_option, rounds_option
+from classwise.methods.boosting import MOST_ROUNDS, boost, learning_rate_option, rounds_option
 from classwise.methods.method import Fit, Method
 from classwise.methods.options import PerClass, class_weight_option, row_weights, seed_option
 from classwise.methods.trees.ensemble import Sums
@@ -46,7 +46,9 @@ class BoostedTrees(Method):
         ranking, places = ranked(samples, newton.BINS), samples.known_labels.places_by_appearance()
         with Team() as team:
             booster = _Booster(self, ranking, places[samples.codes], row_weights(samples, self.class_weight), team)
-            chosen = boost(booster, samples, self.rounds, self.seed)
+            # Too few rows of a rare class are held out to show that it is still climbing from its prior.
+            climb = np.ptp(booster.start) / (self.learning_rate * newton.LARGEST_STEP)
+            chosen = boost(booster, samples, self.rounds, self.seed, min(math.ceil(1.5 * climb), MOST_ROUNDS))
         return Fit(_rule(booster, ranking, places), chosen=chosen)
 
 
@@ -127,7 +129,7 @@ def _rule(booster: _Booster, ranking: Ranking, places: np.ndarray) -> Sums:
     ranks = np.where(is_leaf, 0, values).astype(int)
     return Sums(
         features=np.where(is_leaf, len(places) - 1 + is_leaf.cumsum(), features).astype(np.uint32),
-        thresholds=ranking.ranks.edges[ranking.ranks.offsets[features] + ranks],
+        thresholds=np.where(is_leaf, 0, ranking.ranks.edges[ranking.ranks.offsets[features] + ranks]),
         lefts=lefts,
         roots=np.cumsum([0, *sizes]),
         starts=np.arange(is_leaf.sum() + 1, dtype=np.uint32),

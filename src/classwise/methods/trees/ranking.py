@@ -84,7 +84,8 @@ def _emphasis(samples: Samples) -> np.ndarray:
 
 def _units(X: Matrix) -> tuple[np.ndarray, np.ndarray]:
     """A centre for features far from zero and a gain for vast or tiny ones, which float32 would otherwise blur."""
-    low, high = (np.ravel(dense(extreme)).astype(np.float64) for extreme in (X.min(axis=0), X.max(axis=0)))
+    extremes = [X.min(axis=0), X.max(axis=0)]
+    low, high = (np.ravel(own.toarray() if is_sparse(X) else own).astype(np.float64) for own in extremes)
     centre = np.where(high - low < np.minimum(abs(low), abs(high)) / 256, low, 0)
     exponent = np.frexp(np.maximum(abs(low - centre), abs(high - centre)))[1]
     is_extreme = (exponent < -60) | (exponent > 120)
