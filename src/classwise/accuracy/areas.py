@@ -8,13 +8,13 @@ So each figure also gets bounds by the method of variance estimates recovery (MO
 exact Clopper-Pearson interval, and its distances to those bounds stand in for its standard error on each side.
 """
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from classwise.accuracy.measures import Agreement, ratio
 from classwise.core.errors import OptionError
+from classwise.core.records import record
 
 Z_95 = 1.96
 _RARE_STRATUM_POINTS = 50
@@ -87,7 +87,7 @@ class Design(NamedTuple):
         return np.bincount(self.strata, values, len(self.areas))
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Estimate:
     basis: str
     classes: np.ndarray

@@ -1,12 +1,12 @@
 """What is wrong with a set of training areas, and how well their classes can be told apart."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from classwise.core.records import record
 from classwise.core.threads import serial_blas
 from classwise.kernels import triangular
 from classwise.kernels.batch import MISSING
@@ -31,7 +31,7 @@ class Suspect(NamedTuple):
     share: float
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Audit:
     image: "LabelledImage"
     samples: Samples

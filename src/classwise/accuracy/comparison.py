@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 
 from classwise.accuracy.measures import Scores
 from classwise.accuracy.validation import Validation
 from classwise.core.errors import DataError
+from classwise.core.records import record
 from classwise.kernels.runtime.loader import working_clock
 from classwise.methods.method import Method
 from classwise.methods.model import Model
@@ -18,7 +18,7 @@ from classwise.samples.splits import capped, shuffle_keys
 _SCORED_ROWS = 200_000  # Of the training rows, for the prediction time and the training fit.
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Trial:
     model: Model
     fit_seconds: float
@@ -32,7 +32,7 @@ class Trial:
         return self.held_out.scores
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Comparison:
     trials: list[Trial]  # The best first.
     skipped: dict[str, str]

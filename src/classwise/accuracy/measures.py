@@ -1,10 +1,11 @@
 """Every measure of agreement, written once. An undefined measure is NaN."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from classwise.core.records import record
 from classwise.kernels.batch import MISSING
 from classwise.methods.model import Prediction
 from classwise.samples.labels import Labels
@@ -17,7 +18,7 @@ def ratio(numerator: Any, denominator: Any) -> Any:
     return np.divide(numerator, np.where(np.asarray(denominator) > 0, denominator, np.nan))
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Agreement:
     """A matrix of counts or area shares. Rows are true classes; columns are predicted classes, then "rejected"."""
 
@@ -78,7 +79,7 @@ class Agreement:
         return float(ratio(np.maximum(self._true - self._predicted, 0).sum(), self.cells.sum()))
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Scores:
     """The outcome of a test, as sums that add up over batches and folds."""
 

@@ -3,9 +3,9 @@
 import json
 import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import click
@@ -13,10 +13,11 @@ import click
 from classwise.core.errors import DataError, OptionError, listing
 from classwise.core.options import EVERYDAY, Option, Options, file_name, flag, number, option, switch
 from classwise.core.outputs import as_paths, check_outputs, descriptor_of
+from classwise.core.records import keyword_record
 from classwise.core.threads import use_threads
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class RunOptions(Options):
     """What every command has and no Python function needs."""
 
@@ -28,7 +29,7 @@ class RunOptions(Options):
     threads: int | None = option(None, number(1, whole=True), "N", "By default, one for each core.")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class ClusterOptions(RunOptions):
     scheduler: str | None = option(
         None, str, "ADDRESS", "Share the work out on this Dask cluster; local starts one here."
@@ -48,17 +49,34 @@ LABELS = file_flag("labels", "Labelled polygons or points, or a label raster.").
 
 class Command(click.Command):
     def __init__(
-        self, function: Callable[..., Any], arguments: str, options: list[Option], required: tuple[str, ...]
+        self,
+        function: Callable[..., Any],
+        arguments: str,
+        parts: Sequence[Option | type[Options]],
+        required: tuple[str, ...],
     ) -> None:
-        self.function, self.options = function, {item.name: item for item in options}
+        self.function, self.parts, self.required = function, parts, required
         self.arguments = [
             click.Argument(
                 [word.rstrip(".")], nargs=-1 if word.endswith("...") else 1, required=True, type=click.Path()
             )
             for word in arguments.split()
         ]
-        flags = [_flag(item, item.name in required) for item in self.options.values() if item.metavar is not None]
-        super().__init__(function.__name__, params=[*self.arguments, *flags], help=function.__doc__, callback=self._run)
+        super().__init__(function.__name__, help=function.__doc__, callback=self._run)
+
+    @cached_property
+    def options(self) -> dict[str, Option]:
+        """Only for the command that is used, as those of the methods import them all."""
+        declared = [item for part in self.parts for item in ([part] if isinstance(part, Option) else part.declared())]
+        return {item.name: item for item in declared}
+
+    def get_params(self, context: click.Context) -> list[click.Parameter]:
+        if not self.params:
+            flags = [
+                _flag(item, item.name in self.required) for item in self.options.values() if item.metavar is not None
+            ]
+            self.params = [*self.arguments, *flags]
+        return super().get_params(context)
 
     def parse_args(self, context: click.Context, words: list[str]) -> list[str]:
         context.meta["order"] = [item.name for item in self.make_parser(context).parse_args(list(words))[2]]
@@ -120,8 +138,7 @@ def command(
     arguments: str, *options: Option | type[Options], required: tuple[str, ...] = ("output",)
 ) -> Callable[[Any], Command]:
     """`arguments` names the positional ones, as in "model data...". The function gets the flags that were given."""
-    declared = [item for part in options for item in ([part] if isinstance(part, Option) else part.declared())]
-    return lambda function: Command(function, arguments, declared, required)
+    return lambda function: Command(function, arguments, options, required)
 
 
 def _flag(item: Option, is_required: bool) -> click.Option:

@@ -6,11 +6,12 @@ A parser takes a Python value or command-line text, and raises ValueError with w
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import field, fields
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
 
 from classwise.core.errors import OptionError, listing
+from classwise.core.records import keyword_record
 
 Parser = Callable[[Any], Any]
 Numbers = float | Iterable[float] | str
@@ -62,7 +63,7 @@ def _accepted(parse: Parser, parsed: Any) -> Any:
     return parsed if taken is Any else taken | None
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class Options:
     """A group of options, which is built and checked at the boundary and then passed whole."""
 

@@ -1,6 +1,5 @@
 """The bands and the georeferencing of a DataArray or Dataset, as rioxarray and odc-stac give them."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,13 +7,14 @@ from affine import Affine
 from rasterio.crs import CRS
 
 from classwise.core.errors import DataError, listing
+from classwise.core.records import record
 from classwise.raster.arrays import ArrayDataset
 from classwise.raster.scene import stored_nodata
 
 _SPATIAL = (("y", "x"), ("lat", "lon"), ("latitude", "longitude"), ("northing", "easting"))
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class XarrayBand:
     name: str  # Empty if it has none.
     values: Any  # A DataArray.

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from classwise.core.outputs import PathLike
+from classwise.core.records import record
 from classwise.core.threads import is_distributed, slices
 from classwise.formats.streams import open_output, plain_suffix
 from classwise.inputs.tables import Tables
@@ -39,7 +39,7 @@ def write_predictions(task: "TableTask", tables: Tables, paths: list[PathLike]) 
     return counts
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class TableTask:
     model: Model
     files: tuple[str, ...]

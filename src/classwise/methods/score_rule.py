@@ -29,7 +29,7 @@ _ROUNDING = 2.0**-23
 _GREATEST_TERM = 1e6
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class ScoreRule(Rule, kind="scores"):
     """P(class) is proportional to the sum of exp(-score / 2) over its scores; `kernels.scores` gives the forms."""
 

@@ -1,11 +1,12 @@
 """What is written."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, ClassVar, Self
 
 from classwise.core.options import EVERYDAY, Option, Options, file_name, number, numbers, option, switch, words
 from classwise.core.outputs import PathLike
+from classwise.core.records import keyword_record
 from classwise.options.training import seed_option
 from classwise.recipe.stages.layers import LAYERS
 from classwise.recipe.stages.majority import odd_size
@@ -19,7 +20,7 @@ def _colours(value: Mapping[Any, str] | str) -> dict[Any, str]:
     return dict(item.rsplit("=", 1) for item in words(value))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class ContextOptions(Options):
     heading: ClassVar[str] = "Outputs"
     majority: int | None = option(
@@ -30,7 +31,7 @@ class ContextOptions(Options):
     )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class MapOptions(ContextOptions):
     colors: Mapping[Any, str] | None = option(
         None, _colours, "LIST", "Map colours, as in forest=#1b7837,water=navy.", is_list=True, aliases=("--colours",)
@@ -55,7 +56,7 @@ def _layer_options() -> list[Option]:
     ]
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class NeighborOptions(Options):
     heading: ClassVar[str] = "Outputs"
     neighbors: PathLike | bool = option(
@@ -67,7 +68,7 @@ class NeighborOptions(Options):
     )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class DesignOptions(Options):
     heading: ClassVar[str] = EVERYDAY
     count: int | None = option(None, number(1, whole=True), "N", "How many points.", aliases=("-n",))

@@ -1,10 +1,10 @@
 """How tables, images and labelled areas are read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from classwise.core.options import EVERYDAY, Numbers, Options, boolean, number, numbers, one_of, option, switch, words
+from classwise.core.records import keyword_record
 
 LABEL_OPTIONS = ("field", "layer")  # Tables and areas both have these.
 
@@ -31,14 +31,14 @@ def _mask_values(value: Numbers | Sequence[Any]) -> tuple[tuple[float, ...] | No
     return (numbers(value),)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class LabelOptions(Options):
     heading: ClassVar[str] = "Labels"
     field: str | None = option(None, str, "NAME", "The column that holds the classes.", heading=EVERYDAY)
     layer: str | None = option(None, str, "NAME", "The layer of the labels file, or the sheet of a workbook.")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class AreaOptions(LabelOptions):
     all_touched: bool = switch("Take every pixel that a polygon touches, not only those centred in it.")
     unlabelled: tuple[float, ...] | None = option(
@@ -51,7 +51,7 @@ class AreaOptions(LabelOptions):
     )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class TableOptions(LabelOptions):
     heading: ClassVar[str] = "Tables"
     drop: tuple[str, ...] = option(
@@ -70,7 +70,7 @@ class TableOptions(LabelOptions):
     index_base: int | None = option(None, number(0, 1, whole=True), "0|1", "The first index of a LIBSVM file.")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class NodataOptions(Options):
     heading: ClassVar[str] = "Masks and nodata"
     nodata: float | str | None = option(
@@ -78,7 +78,7 @@ class NodataOptions(Options):
     )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class MaskOptions(NodataOptions):
     mask: Any = option(
         (),
@@ -93,7 +93,7 @@ class MaskOptions(NodataOptions):
     )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class ValueOptions(NodataOptions):
     heading: ClassVar[str] = "Bands"
     band_scale: tuple[float, ...] | None = option(
@@ -104,7 +104,7 @@ class ValueOptions(NodataOptions):
     )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class ImageOptions(ValueOptions, MaskOptions):
     heading: ClassVar[str] = "Bands"
     bands: tuple[str, ...] = option(
@@ -112,7 +112,7 @@ class ImageOptions(ValueOptions, MaskOptions):
     )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class MatchOptions(Options):
     heading: ClassVar[str] = "Matching the model"
     by_position: bool = switch("Match bands or columns to the model by order, not by what they are.")

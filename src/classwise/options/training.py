@@ -1,9 +1,10 @@
 """What is trained, on which samples, and how it is validated."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from dataclasses import field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from classwise import methods
 from classwise.core.options import (
     EVERYDAY,
     Option,
@@ -18,8 +19,10 @@ from classwise.core.options import (
     words,
 )
 from classwise.core.outputs import PathLike
-from classwise.methods.method import Method
-from classwise.methods.registry import METHODS, method_named, option_names
+from classwise.core.records import keyword_record
+
+if TYPE_CHECKING:
+    from classwise.methods.method import Method
 
 DEFAULT_FOLDS = 5
 
@@ -35,14 +38,14 @@ def _folds(value: Any) -> int:
 
 
 def _method(value: Any) -> str:
-    return one_of(*METHODS, "auto")(value)
+    return one_of(*methods.registry.METHODS, "auto")(value)
 
 
 def _methods(value: str | Sequence[str]) -> tuple[str, ...]:
-    return tuple(map(one_of(*METHODS), words(value)))
+    return tuple(map(one_of(*methods.registry.METHODS), words(value)))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class SamplingOptions(Options):
     heading: ClassVar[str] = "Samples and validation"
     max_per_class: int | None = option(None, number(1, whole=True), "N", "Use at most so many samples of each class.")
@@ -56,19 +59,19 @@ class SamplingOptions(Options):
     )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class BlockOptions(SamplingOptions):
     block_size: int | None = option(None, number(1, whole=True), "PIXELS", "Hold out square blocks of this side.")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class ValidationOptions(BlockOptions):
     folds: int | None = option(
         None, _folds, "N", "Validation folds, or 0 for none. By default 5; to train on a table, 0."
     )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class TrainingOptions(ValidationOptions):
     leave_one_out: bool = switch("With knn: validate by leaving out each polygon, group or row in turn.")
     verify: Any = option(
@@ -76,7 +79,7 @@ class TrainingOptions(ValidationOptions):
     )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class ComparisonOptions(ValidationOptions):
     test: Any = option(
         None,
@@ -88,13 +91,13 @@ class ComparisonOptions(ValidationOptions):
     )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class ModelFileOptions(Options):
     heading: ClassVar[str] = EVERYDAY
     save_model: PathLike | None = option(None, file_name, "FILE", "Also keep the model.")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class _MethodSettings(Options):
     """The options of every method in the registry, which each method declares for itself."""
 
@@ -114,36 +117,46 @@ class _MethodSettings(Options):
     def given(self) -> list[str]:
         return [*super().given(), *self.settings]
 
-    def _seeded(self, names: Sequence[str], seed: int) -> list[Method]:
+    def _seeded(self, names: Sequence[str], seed: int) -> list["Method"]:
         """Each method with those of the settings that it has. One that none of them has is an error."""
         for key, value in self.settings.items():
-            if not any(key in option_names(name) for name in names):
-                method_named(names[0], **{key: value})
+            if not any(key in methods.registry.option_names(name) for name in names):
+                methods.registry.method_named(names[0], **{key: value})
         given = {**self.settings, "seed": seed}
-        return [method_named(name, **{key: given[key] for key in option_names(name) if key in given}) for name in names]
+        return [
+            methods.registry.method_named(
+                name, **{key: given[key] for key in methods.registry.option_names(name) if key in given}
+            )
+            for name in names
+        ]
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class MethodOptions(_MethodSettings):
-    method: str = option("gaussian", _method, "NAME", f"{', '.join(METHODS)}, or auto for the best by validation.")
+    method: str = option("gaussian", _method, "NAME", "{methods}, or auto for the best by validation.")
 
-    def candidates(self, seed: int) -> list[Method]:
-        return self._seeded(list(METHODS) if self.method == "auto" else [self.method], seed)
+    @classmethod
+    def declared(cls) -> list[Option]:
+        method, *others = super().declared()
+        return [method._replace(help=method.help.format(methods=", ".join(methods.registry.METHODS))), *others]
+
+    def candidates(self, seed: int) -> list["Method"]:
+        return self._seeded(list(methods.registry.METHODS) if self.method == "auto" else [self.method], seed)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@keyword_record
 class MethodListOptions(_MethodSettings):
     methods: tuple[str, ...] = option((), _methods, "LIST", "The methods to compare; by default all.", is_list=True)
 
-    def candidates(self, seed: int) -> list[Method]:
-        return self._seeded(list(dict.fromkeys(self.methods or METHODS)), seed)
+    def candidates(self, seed: int) -> list["Method"]:
+        return self._seeded(list(dict.fromkeys(self.methods or methods.registry.METHODS)), seed)
 
 
 def _method_options() -> list[Option]:
     """One for each name, whose help lists the methods that have it and their defaults."""
     declared: dict[str, Option] = {}
     users: dict[str, dict[Any, list[str]]] = {}
-    for method in METHODS.values():
+    for method in methods.registry.METHODS.values():
         for item in options_of(method):
             declared.setdefault(item.name, item)
             users.setdefault(item.name, {}).setdefault(item.default, []).append(method.name)
@@ -151,8 +164,8 @@ def _method_options() -> list[Option]:
 
     def usage(name: str) -> str:
         return "; ".join(
-            ", ".join(methods) + ("" if default is None else f": default {default}")
-            for default, methods in users[name].items()
+            ", ".join(names) + ("" if default is None else f": default {default}")
+            for default, names in users[name].items()
         )
 
     return [

@@ -1,9 +1,8 @@
 """Takes an array, or one chunk of a lazy one, through the same stages as a window of a file."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from classwise.core.records import record
 from classwise.kernels.batch import Batch
 from classwise.methods.model import Model
 from classwise.raster.fill import count_fill, is_zero_border, note_fill, without_fill
@@ -13,7 +12,7 @@ from classwise.recipe.stages.block import Block, Stage, run_stages
 NAME = "the scene"
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class ArrayTask:
     model: Model
     stages: tuple[Stage, ...]

@@ -1,16 +1,17 @@
 """The stage that applies a model's rule, and the whole list of a model's stages."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 
+from classwise.core.records import record
 from classwise.kernels.batch import MISSING
 from classwise.methods.model import Model
 from classwise.recipe.stages.block import Block, Stage
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Classify:
     halo: ClassVar[int] = 0
     model: Model

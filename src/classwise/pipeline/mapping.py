@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from rasterio.windows import Window
 
 from classwise.core.errors import OptionError, warn
 from classwise.core.outputs import PathLike
+from classwise.core.records import record
 from classwise.core.threads import distribute, serial_blas
 from classwise.kernels.batch import MISSING, Batch
 from classwise.kernels.maps import look_up
@@ -53,7 +53,7 @@ class _MapTile(NamedTuple):
     probe: np.ndarray  # A few of the valid pixels, to judge the scene by.
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class _Painter:
     """All that a worker needs to make any tile of the outputs."""
 

@@ -1,11 +1,11 @@
 """Labelled areas, as the pixels of a grid that each of their parts holds."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from rasterio.windows import Window
 
+from classwise.core.records import record
 from classwise.raster.grid import Grid
 from classwise.samples.labels import Labels
 from classwise.samples.splits import shuffle_keys
@@ -13,7 +13,7 @@ from classwise.samples.splits import shuffle_keys
 NO_CONFLICTS = np.empty((2, 0), np.int32)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Parts:
     """One entry for each polygon part, point, patch or, of wall-to-wall labels, class."""
 

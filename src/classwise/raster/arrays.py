@@ -1,7 +1,7 @@
 """Arrays in memory, offered as a rasterio dataset so that the code that reads files reads them too."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,10 +11,12 @@ from rasterio.crs import CRS
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.windows import Window
 
+from classwise.core.records import record
+
 _BLOCK_SIDE = 256
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class ArrayDataset:
     bands: Sequence[Any]  # Each (rows, columns): a NumPy, masked or Dask array, or a lazy xarray variable.
     descriptions: Sequence[str]

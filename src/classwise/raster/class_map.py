@@ -1,7 +1,6 @@
 """A finished map, by classwise or any other tool: its classes and their areas, its values at points, and samples."""
 
 from collections import Counter
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
@@ -11,6 +10,7 @@ from rasterio.windows import Window
 
 from classwise.core import limits
 from classwise.core.errors import DataError
+from classwise.core.records import record
 from classwise.core.threads import run_all
 from classwise.raster.fill import note_fill
 from classwise.raster.hectares import PixelAreas, measured
@@ -24,7 +24,7 @@ from classwise.samples.labels import rows_by_class
 TRAINED_AREAS_TAG = "CLASSWISE_TRAINED_AREAS"
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class ClassAreas:
     """How much of a map each class covers. Counts are by class code, with rejected and then nodata pixels last."""
 
@@ -38,7 +38,7 @@ class ClassAreas:
         return self.raster.name
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class ClassMap:
     """Strata are the classes in the legend's order, and then the rejected pixels."""
 

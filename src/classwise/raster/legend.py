@@ -3,13 +3,13 @@
 import colorsys
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 
 from classwise.core.errors import DataError, OptionError, listing
+from classwise.core.records import record
 from classwise.samples.labels import Labels
 
 REJECTED_NAME = "(unclassified)"
@@ -42,7 +42,7 @@ _CUSTOMARY = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Legend:
     classes: np.ndarray
     values: tuple[int, ...]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 from rasterio.windows import Window
 
 from classwise.core.errors import DataError, listing
+from classwise.core.records import record
 from classwise.kernels.batch import NATIVE_DTYPES
 from classwise.raster.bands import Band
 from classwise.raster.fill import is_zero_border, probe_windows, without_fill
@@ -24,7 +24,7 @@ _WINDOW_BYTES = 24 * 2**20
 _REFLECTANCE_OFFSETS = (-0.1, -0.2, -1000, -2000)  # Sentinel-2's and Landsat's, in reflectance and in counts.
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Scene:
     name: str
     bands: tuple[Band, ...]

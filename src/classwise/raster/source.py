@@ -7,7 +7,6 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +21,7 @@ from rasterio.windows import Window
 
 from classwise.core.errors import DataError
 from classwise.core.outputs import PathLike
+from classwise.core.records import record
 from classwise.core.threads import interruptibly
 from classwise.raster.arrays import ArrayDataset
 from classwise.raster.grid import Grid
@@ -34,7 +34,7 @@ _WORKER_CACHE_BYTES = 2**27
 MASK_BAND = 0  # As a band index: the file's own validity mask.
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Raster:
     name: str  # Its path, unless it has a dataset.
     dataset: Any = None  # An open rasterio dataset or an ArrayDataset, which is its owner's to close.

@@ -4,7 +4,7 @@ import io
 import json
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +14,13 @@ from rasterio.crs import CRS
 from classwise.core.errors import DataError, counted, listing, note, warn
 from classwise.core.names import chosen_column, guessed_label_column
 from classwise.core.outputs import PathLike, whole_file
+from classwise.core.records import record
 from classwise.raster.grid import Grid, reprojected
 
 VECTOR_DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": "ESRI Shapefile", ".fgb": "FlatGeobuf", ".csv": "CSV"}
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class VectorLayer:
     name: str
     ids: np.ndarray  # As QGIS and ogrinfo show them.

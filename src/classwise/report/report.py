@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from classwise.core.records import keyword_record
 from classwise.report.sections import Caution, Detail, Headline, Remark, Section
 from classwise.report.text import as_text
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@keyword_record
 class Report:
     """The result of a job. Printing it shows what the command prints.
 
@@ -40,6 +40,9 @@ class Report:
 
     def __str__(self) -> str:
         return as_text(self.sections())
+
+    def __repr__(self) -> str:
+        return str(self)  # What a notebook shows.
 
     def _headline(self) -> Headline | None:
         return None

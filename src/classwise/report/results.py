@@ -1,7 +1,7 @@
 """The result of each job."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from classwise.accuracy.audit import Audit
 from classwise.accuracy.comparison import Comparison
 from classwise.accuracy.measures import Scores
 from classwise.core.errors import counted
+from classwise.core.records import keyword_record
 from classwise.methods.model import Model
 from classwise.report.parts.audit import audit_data, audit_tables, signatures_picture
 from classwise.report.parts.cover import cover_data, cover_table, map_sections
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from classwise.raster.scene import Scene
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@keyword_record
 class TrainingReport(Report):
     """Of `train`. `validation` is on held-out samples, and `scores` on those given as `verify`."""
 
@@ -71,7 +72,7 @@ class TrainingReport(Report):
         return data
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@keyword_record
 class MapReport(Report):
     """Of `classify_raster`. `cover` has the map's path, its legend, and the pixels and hectares of each class."""
 
@@ -90,7 +91,7 @@ class MapReport(Report):
         return cover_data(self.cover)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@keyword_record
 class TrainedMapReport(MapReport, TrainingReport):
     """Of `map_scene`, which trains and then maps."""
 
@@ -105,7 +106,7 @@ class TrainedMapReport(MapReport, TrainingReport):
         return TrainingReport._data(self) | MapReport._data(self)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@keyword_record
 class EvaluationReport(Report):
     """Of `evaluate`."""
 
@@ -125,7 +126,7 @@ class EvaluationReport(Report):
         return scores_data(self.scores)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@keyword_record
 class AssessmentReport(Report):
     """Of `assess`. Only points give an `estimate`; `scores` are the plain counts."""
 
@@ -168,7 +169,7 @@ class AssessmentReport(Report):
         )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@keyword_record
 class ComparisonReport(Report):
     """Of `compare`."""
 
@@ -188,7 +189,7 @@ class ComparisonReport(Report):
         return comparison_data(self.comparison)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@keyword_record
 class PredictionReport(Report):
     """Of `predict` on tables. `predicted` counts the rows of each class."""
 
@@ -202,7 +203,7 @@ class PredictionReport(Report):
         return {"predicted": self.predicted}
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@keyword_record
 class BatchReport(Report):
     """Of `classify_each`. `outcomes` says what became of each scene."""
 
@@ -220,7 +221,7 @@ class BatchReport(Report):
         return {"scenes": self.outcomes}
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@keyword_record
 class SampleReport(Report):
     """Of `sample_map`. Each stratum has its pixels in the map, and its points in the sample."""
 
@@ -240,7 +241,7 @@ class SampleReport(Report):
         return {"n": self.points.sum(), "strata": self.strata, "stratum_sizes": self.pixels, "points": self.points}
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@keyword_record
 class ConversionReport(Report):
     """Of `convert`."""
 
@@ -256,7 +257,7 @@ class ConversionReport(Report):
         return {"rows": self.rows, "n_features": self.n_features}
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@keyword_record
 class FactsReport(Report):
     """Of `inspect`: a few tables, and the same facts as data."""
 
@@ -270,7 +271,7 @@ class FactsReport(Report):
         return self.summary
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@keyword_record
 class AuditReport(FactsReport):
     """Of `inspect` with labels."""
 

@@ -1,8 +1,9 @@
 """What a job asks of a table's reader."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, auto
 
+from classwise.core.records import record
 from classwise.methods.model import Model
 from classwise.options.reading import TableOptions
 
@@ -31,7 +32,7 @@ class Need(Enum):
     IGNORED = auto()  # Labels and groups are recognised, but not read.
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Request:
     options: TableOptions = field(default_factory=TableOptions)
     labels: Need = Need.REQUIRED

@@ -28,7 +28,7 @@ def expanded(tiles: np.ndarray, expansion: radial.Expansion, count: int) -> np.n
     return sums
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class PairKernels(Pairwise, kind="pair-kernels"):
     """Each term adds its coefficient times the kernel of one of the points to the output of one pair's machine."""
 

@@ -27,7 +27,7 @@ class Neighbors(NamedTuple):
     rows: np.ndarray
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Library(Rule, kind="library"):
     k: int
     values: np.ndarray  # The scaled rows: a matrix, or with `columns` and `starts` a sparse one.

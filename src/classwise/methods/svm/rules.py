@@ -16,7 +16,7 @@ from classwise.methods.score_rule import ScoreRule
 from classwise.samples import Matrix
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Machines(Rule):
     """An ensemble of binary machines."""
 
@@ -33,7 +33,7 @@ class Machines(Rule):
         raise NotImplementedError
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class OneVersusRest(Machines, kind="one-versus-rest"):
     scorer: ScoreRule  # Its scores are -2 * slope * output.
     slope: float
@@ -63,7 +63,7 @@ class OneVersusRest(Machines, kind="one-versus-rest"):
         return self.scorer.form == LINEAR and self.scorer.is_sound(features, classes) and self.slope > 0
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Pairwise(Machines):
     """A machine for each pair of classes, in the order (0, 1), (0, 2), ..., (1, 2), ..., positive for the first."""
 
@@ -100,7 +100,7 @@ class Pairwise(Machines):
         return pairs > 0 and has_shape(self.slopes, np.float64, pairs) and has_shape(self.shifts, np.float64, pairs)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class PairWeights(Pairwise, kind="pair-weights"):
     scorer: ScoreRule  # Its scores are the outputs.
 
@@ -126,7 +126,7 @@ class PairWeights(Pairwise, kind="pair-weights"):
         )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class PairSupports(Pairwise, kind="pair-supports"):
     """Wide sparse data, where the weights of all pairs would be far larger than the training rows that they sum."""
 

@@ -60,7 +60,7 @@ def joined(trees: Sequence[Tree], classes: int) -> dict[str, np.ndarray]:
     }
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Ensemble(Rule):
     """The Nodes of all trees, tree t's from roots[t] on, with their Outcomes and Units."""
 
@@ -157,7 +157,7 @@ class Ensemble(Rule):
         )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Votes(Ensemble, kind="tree-votes"):
     """Probabilities are the trees' mean vote."""
 
@@ -189,7 +189,7 @@ class Votes(Ensemble, kind="tree-votes"):
         )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Sums(Ensemble, kind="tree-sums"):
     """Each tree adds to the score of one class. With the offsets, P is proportional to exp(-score / 2)."""
 

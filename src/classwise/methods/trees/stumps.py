@@ -48,7 +48,7 @@ class BoostedStumps(Method):
         return Fit(_tabulated(np.array(booster.rounds)[:, places], booster.start[places], binned, edges), chosen=chosen)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class StepTables(Rule, kind="step-tables"):
     """Scores are offsets + the sum over features of table[step], and P is proportional to exp(-score / 2)."""
 

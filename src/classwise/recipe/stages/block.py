@@ -1,15 +1,16 @@
 """A rectangle of pixels on its way from stored values to classes, and the stages that take it there."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 
+from classwise.core.records import record
 from classwise.kernels.batch import Batch
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Block:
     values: np.ndarray  # (features, rows, columns), as stored.
     coding: np.ndarray  # (features, 3): scale, offset and nodata.
