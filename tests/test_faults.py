@@ -125,7 +125,10 @@ def test_fuzzed_input_is_read_or_refused_clearly(target, tmp_path):
 def test_55_a_sample_on_a_full_disk_is_an_error(fields, tmp_path):
     cw.map_scene(*fields[:2], tmp_path / "m.tif")
     for name in ("p.csv", "p.geojson", "p.gpkg"):
-        run("bash", "-c", f"ulimit -f 20; classwise sample m.tif -n 3000 -o {name}", cwd=tmp_path, status=1)
+        cw.sample_map(tmp_path / "m.tif", tmp_path / name, count=3000)
+        kilobytes = ((tmp_path / name).stat().st_size - 1) // 1024  # So that only the last bytes do not fit.
+        (tmp_path / name).unlink()
+        run("bash", "-c", f"ulimit -f {kilobytes}; classwise sample m.tif -n 3000 -o {name}", cwd=tmp_path, status=1)
     assert not list(tmp_path.glob("*p.*"))
 
 

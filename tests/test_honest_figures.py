@@ -36,6 +36,8 @@ def test_41_wall_to_wall_labels_are_held_out_in_true_blocks(tmp_path):
     scores = cw.train(image, labels=labels, method="forest", trees=5).validation
     assert scores.n == 120 * 120
     assert scores.accuracy > 0.99
+    samples = cw.read_samples(image, labels, block_size=10)
+    assert set(np.unique(samples.groups, return_counts=True)[1]) == {100}
 
 
 @needs_shared
@@ -229,7 +231,7 @@ def test_48_strata_that_cover_part_of_the_map_stop_the_job(tmp_path):
     strata = {"stratum": np.repeat([1, 2], 40), "stratum_size": np.full(80, 40)}
     places = [point(10 * at + 5, 5) for at in range(80)]
     points = write_shapes(tmp_path / "p.gpkg", places, None, reference=np.repeat([1, 2], 40), **strata)
-    with pytest.raises(cw.DataError, match="strat"):
+    with pytest.raises(cw.DataError, match="--mask"):
         cw.assess(mapped, points)
 
 
