@@ -36,8 +36,8 @@ def test_41_wall_to_wall_labels_are_held_out_in_true_blocks(tmp_path):
     scores = cw.train(image, labels=labels, method="forest", trees=5).validation
     assert scores.n == 120 * 120
     assert scores.accuracy > 0.99
-    samples = cw.read_samples(image, labels, block_size=10)
-    assert set(np.unique(samples.groups, return_counts=True)[1]) == {100}
+    cw.convert(image, tmp_path / "t.npz", labels=labels, block_size=10)
+    assert set(np.unique(cw.read_table(tmp_path / "t.npz").groups, return_counts=True)[1]) == {100}
 
 
 @needs_shared
