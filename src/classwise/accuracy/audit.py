@@ -47,7 +47,7 @@ class Audit:
         sizes = np.bincount(parts)
         wrong = np.bincount(parts, (held_out != codes) & (held_out >= 0))
         doubted = (2 * wrong > sizes) & (sizes >= _FEWEST_TO_SUSPECT)
-        members = rows_by_class(np.where(doubted[parts], doubted.cumsum()[parts] - 1, -1), doubted.sum())
+        members = rows_by_class(np.where(doubted[parts], doubted.cumsum()[parts] - 1, -1), int(doubted.sum()))
         suspects = []
         for part, rows in zip(np.flatnonzero(doubted), members, strict=True):
             votes = np.bincount(held_out[rows][held_out[rows] >= 0])

@@ -53,7 +53,7 @@ def _field(random: np.random.Generator, scale: float) -> np.ndarray:
     """Smooth noise of unit variance, with finer detail on top."""
     layers = [ndimage.gaussian_filter(random.standard_normal((SIDE, SIDE)), scale / 3**level) for level in range(3)]
     field = sum(layer / layer.std() / 3.5**level for level, layer in enumerate(layers))
-    return (field - np.mean(field)) / np.std(field)
+    return np.asarray((field - np.mean(field)) / np.std(field))
 
 
 def _landscape(random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -74,7 +74,7 @@ def _training_areas(cover: np.ndarray, random: np.random.Generator) -> list[tupl
     for code, name in enumerate(_SPECTRA):
         room = ndimage.binary_erosion(cover == code, np.ones((7, 7)))
         for _ in range(10):
-            row, column = random.choice(np.argwhere(room))
+            row, column = np.asarray(random.choice(np.argwhere(room)))
             room[max(row - 12, 0) : row + 12, max(column - 12, 0) : column + 12] = False
             left, top = _TRANSFORM.c + 30 * (column - 3), _TRANSFORM.f - 30 * (row - 3)
             areas.append((shapely.box(left, top - 210, left + 210, top), name))

@@ -32,6 +32,7 @@ MOST_DRAWS = 255  # That one entry stands for, so that the sum of _SUMMED_ROWS f
 _SUMMED_ROWS = 256
 _SEPARATED_CLASSES = 8
 _LANES = np.arange(CUTS, dtype=np.int16)
+_SHARE_UNITS = 2.0**36  # Sums of so round a share are exact, in whatever order they are added.
 _ONE = np.uint64(1)
 
 
@@ -258,7 +259,8 @@ def _add_mixed(entries: np.ndarray, runs: int, mixed: int, work: Workspace, outc
     start = outcomes.starts[mixed]
     for run in range(runs):
         outcomes.classes[start + run] = _class_of(entries[work.ends[run]])
-        outcomes.shares[start + run] = (work.reached[run + 1] - work.reached[run]) / work.reached[runs]
+        share = (work.reached[run + 1] - work.reached[run]) / work.reached[runs]
+        outcomes.shares[start + run] = np.rint(share * _SHARE_UNITS) / _SHARE_UNITS
     outcomes.starts[mixed + 1] = start + runs
 
 

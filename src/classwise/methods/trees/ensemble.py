@@ -17,6 +17,7 @@ from classwise.methods.model import Rule, has_shape
 from classwise.methods.trees.sliced import FEWEST_ROWS, Sliced
 
 _CHUNK_BYTES = 2**21
+_FEWEST_SLICED = sliced.ROWS // 4  # Fewer rows cost as much as a whole block of them.
 
 
 class Tree(NamedTuple):
@@ -174,7 +175,7 @@ class Votes(Ensemble, kind="tree-votes"):
         return len(self.order)
 
     def decide(self, rows: Batch, codes: np.ndarray, probabilities: np.ndarray) -> None:
-        if self._sliced:
+        if self._sliced and len(codes) >= _FEWEST_SLICED:
             work, votes = self._sliced.arrays(len(codes))
             sliced.count_votes(rows, self.units, self._sliced.program, self.outcomes, work, votes)
         else:
@@ -201,7 +202,7 @@ class Sums(Ensemble, kind="tree-sums"):
 
     def decide(self, rows: Batch, codes: np.ndarray, probabilities: np.ndarray) -> None:
         classes = self.class_count
-        if self._sliced:
+        if self._sliced and len(codes) >= _FEWEST_SLICED:
             work, totals = self._sliced.arrays(len(codes))
             sliced.add_scores(rows, self.units, self._sliced.program, *self._leaf_tables, work, totals)
             by_vector = totals.reshape(len(totals), classes, -1, DOUBLE_LANES).transpose(0, 2, 1, 3)

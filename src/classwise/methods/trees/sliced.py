@@ -9,7 +9,7 @@ from classwise.kernels.trees import sliced
 from classwise.kernels.trees.nodes import Nodes
 
 FEWEST_ROWS = 2048  # Fewer do not repay the preparation.
-_MOST_SPLITS = 6000  # Of an average tree.
+_MOST_SPLITS = 3500  # Of an average tree.
 _MOST_THRESHOLDS = 2**24 // (sliced.ROWS // 8)
 
 
