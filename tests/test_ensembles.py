@@ -114,7 +114,7 @@ def test_compare_ranks_every_method_and_auto_trains_the_winner(table, tmp_path):
 
 
 def test_compare_skips_what_cannot_suit(tmp_path):
-    X = sparse.random(40, 55_000, 0.001, "csr", rng=0)
+    X = sparse.random(40, 55_000, 0.001, "csr", random_state=0)
     np.savez(tmp_path / "t.npz", data=X.data, indices=X.indices, indptr=X.indptr, shape=X.shape, y=np.arange(40) % 2)
     assert "Skipped gaussian: full covariances" in str(
         cw.compare(tmp_path / "t.npz", methods=["gaussian", "euclidean"])

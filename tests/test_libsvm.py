@@ -87,7 +87,7 @@ def test_a_malformed_line_is_located(read, line, token):
 
 
 def test_a_large_sparse_file_stays_sparse_across_blocks(tmp_path):
-    X = sparse.random(30_000, 5000, 0.002, "csr", rng=0).astype(np.float32).astype(float).tolil()
+    X = sparse.random(30_000, 5000, 0.002, "csr", random_state=0).astype(np.float32).astype(float).tolil()
     X[:, 0], X[-1, 0], X[0, -1] = 0, 1, 1  # Only the last block shows that indices start at 0.
     y = np.arange(30_000) // 10_000
     dump_svmlight_file(X.tocsr(), y, str(tmp_path / "data"))

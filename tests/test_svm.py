@@ -15,7 +15,7 @@ from tests.support import blobs
 def wide_sparse(rows, classes, features=3000, seed=0):
     random = np.random.default_rng(seed)
     y = np.arange(rows) % classes
-    X = sparse.random(rows, features, 0.01, "csr", rng=random) + sparse.csr_matrix(
+    X = sparse.random(rows, features, 0.01, "csr", random_state=random) + sparse.csr_matrix(
         (random.random(rows), (np.arange(rows), y)), (rows, features)
     )
     return X / 3, y
