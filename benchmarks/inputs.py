@@ -32,11 +32,31 @@ def made(name, make):
     return path
 
 
-def scene(side=7000):
+def grown(name, side, *bands):
     script = SHARED / "tools/make_scene.py"
-    return made(
-        f"scene{side}.tif", lambda path: subprocess.run([sys.executable, script, path, str(side), *BANDS], check=True)
-    )
+    return made(name, lambda path: subprocess.run([sys.executable, script, path, str(side), *bands], check=True))
+
+
+def scene(side=7000):
+    return grown(f"scene{side}.tif", side, *BANDS)
+
+
+def _placed(source, path, unlabelled=None):
+    """A copy of an image of Dubai on a made-up grid."""
+    with warnings.catch_warnings(action="ignore"):
+        values = rasterio.open(SHARED / "data/scenes/dubai_dense/tile2" / source).read()
+    values[values == unlabelled] = 0
+    count, height, width = values.shape
+    grid = {"crs": "EPSG:32640", "transform": rasterio.Affine(2, 0, 300_000, 0, -2, 2_800_000)}
+    with rasterio.open(path, "w", "GTiff", width, height, count, dtype="uint8", **grid) as out:
+        out.write(values)
+
+
+def hard_scene(side=7000):
+    """Grown from an image of Dubai, and the labels of its first copy."""
+    image = made("dubai.tif", lambda path: _placed("image_part_005.jpg", path))
+    labels = made("dubai_labels.tif", lambda path: _placed("labels_part_005.tif", path, unlabelled=6))
+    return grown(f"dubai{side}.tif", side, image), labels
 
 
 @cache

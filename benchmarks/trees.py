@@ -1,5 +1,6 @@
 """The targets for forests, boosted trees and kernel SVMs, on data whose classes overlap."""
 
+import sys
 from functools import cache, partial
 
 import numpy as np
@@ -13,7 +14,7 @@ from xgboost import XGBClassifier
 
 import classwise as cw
 from benchmarks.contest import Contest, accuracy_check
-from benchmarks.inputs import covtype, hard_pixels, table
+from benchmarks.inputs import WORK, covtype, hard_pixels, hard_scene, table
 from classwise.samples import dense
 
 TABLES = ["satimage", "letter", "usps"]
@@ -96,10 +97,17 @@ def kernel_svm():
         yield from contests(machines, name, standardised, 2, 50_000, {"predict": 6})
 
 
+def forest_scene():
+    scene, labels = hard_scene()
+    ours = f"classwise map {scene} --labels {labels} --method forest --max-per-class 20000 -o {WORK}/ours.tif"
+    peer = f"{sys.executable} -m benchmarks.forest_peer {scene} {labels} 20000 {WORK}/onedal.tif"
+    yield Contest("forest, the hard scene, file to file", ours, {"oneDAL and rasterio": peer}, 4)
+
+
 def large_fits():
-    yield from contests(boosters, "covtype", data, None)
+    yield from contests(boosters, "covtype", data, 2)
     yield from contests(machines, "100,000 pixels", standardised, 2)
 
 
-TARGETS = [forest, boosted_trees, kernel_svm]
+TARGETS = [forest, boosted_trees, kernel_svm, forest_scene]
 WIDE = [large_fits]

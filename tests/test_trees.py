@@ -54,7 +54,7 @@ def test_boosted_trees_give_the_softmax_of_their_leaves(rows, classes, depth):
     assert np.flatnonzero(booster.model_.classify(queries).codes < 0).tolist() == [5]
 
 
-def plain_boosting(X, y, rounds, depth, rate=0.2):
+def plain_boosting(X, y, rounds, depth, rate=0.15):
     """Newton boosting by exhaustive search."""
     scores = np.tile(np.log(np.bincount(y)), (len(y), 1))
     sides = [X[:, j] <= value for j in range(X.shape[1]) for value in np.unique(X[:, j])[:-1]]

@@ -7,7 +7,7 @@ A pool lives for one call only, which makes it safe to fork and to call from sev
 import math
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sized
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
@@ -97,6 +97,21 @@ def stream(
 
 def run_all(function: Callable[[Item], Result], items: Iterable[Item], operations: float = math.inf) -> list[Result]:
     return list(stream(function, items, 64, operations))
+
+
+def side_by_side(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """A few long tasks all at once, each with its share of the threads."""
+    threads = thread_count()
+    if threads == 1 or len(items) < 2:
+        return [function(item) for item in items]
+    together = min(len(items), 3 * threads)
+
+    def run(item: Item) -> Result:
+        with use_threads(math.ceil(threads / together)):
+            return function(item)
+
+    with use_threads(together):
+        return run_all(run, items)
 
 
 @contextmanager

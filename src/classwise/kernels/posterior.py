@@ -11,6 +11,7 @@ from classwise.kernels.batch import MISSING, REJECTED, store_within
 from classwise.kernels.runtime import helper, kernel
 from classwise.kernels.runtime.simd import (
     DOUBLE_LANES,
+    VECTOR_BYTES,
     Vector,
     aligned,
     fill,
@@ -36,14 +37,15 @@ def score_blocks(rows: int, count: int) -> np.ndarray:
     return aligned((-(-rows // DOUBLE_LANES), count, DOUBLE_LANES), np.float64, zeroed=False)
 
 
-def to_blocks(scores: np.ndarray) -> np.ndarray:
-    """Lay (rows, scores) out in blocks."""
-    blocked = score_blocks(*scores.shape)
-    whole, rest = divmod(len(scores), DOUBLE_LANES)
+def to_blocks(rows: np.ndarray) -> np.ndarray:
+    """Lay (rows, columns) out in blocks of one vector of their type."""
+    lanes = VECTOR_BYTES // rows.itemsize
+    whole, rest = divmod(len(rows), lanes)
+    blocked = aligned((whole + (rest > 0), rows.shape[1], lanes), rows.dtype, zeroed=False)
     by_row = blocked.transpose(0, 2, 1)
-    by_row[:whole] = scores[: whole * DOUBLE_LANES].reshape(whole, DOUBLE_LANES, scores.shape[1])
+    by_row[:whole] = rows[: whole * lanes].reshape(whole, lanes, rows.shape[1])
     by_row[whole:] = 0
-    by_row[whole:, :rest] = scores[whole * DOUBLE_LANES :]
+    by_row[whole:, :rest] = rows[whole * lanes :]
     return blocked
 
 
@@ -107,25 +109,27 @@ def softmax(
 ) -> None:
     """P(class k) is proportional to the sum of exp(-(score + offset) / 2) over scores starts[k] to starts[k + 1].
 
-    A row is REJECTED if all of the winner's scores pass `limit`. `probabilities` may be empty.
+    A row is REJECTED if all of the winner's scores pass `limit`. `probabilities` may be empty. Blocks of `scores` may
+    be several vectors wide.
     """
-    lanes, classes = scores.shape[2], len(starts) - 1
-    wanted = len(probabilities) > 0
-    for b in range(len(scores)):
-        block = scores[b]
-        best = fill(get(block, 0), np.inf)
+    classes, wanted = len(starts) - 1, len(probabilities) > 0
+    parts = scores.shape[2] // DOUBLE_LANES
+    for b in range((len(codes) + DOUBLE_LANES - 1) // DOUBLE_LANES):
+        start = b * DOUBLE_LANES
+        block, at = (scores[b], 0) if parts == 1 else (scores[b // parts], b % parts * DOUBLE_LANES)
+        best = fill(get(odds, 0), np.inf)
         winner = distance = fill(best, 0)
         for c in range(len(offsets)):
-            score = get(block, c) + offsets[c]
+            score = load(block[c], at) + offsets[c]
             winner = where(score < best, c, winner)
-            distance = where(score < best, get(block, c), distance)
+            distance = where(score < best, load(block[c], at), distance)
             best = minimum(score, best)
         if wanted or classes < len(offsets):
             top = fill(best, 0)
             for k in range(classes):
                 weight, nearest = fill(best, 0), fill(best, np.inf)
                 for c in range(starts[k], starts[k + 1]):
-                    score = get(block, c)
+                    score = load(block[c], at)
                     weight += exp((best - (score + offsets[c])) * 0.5)
                     nearest = minimum(score, nearest)
                 put(odds, k, weight)
@@ -134,11 +138,9 @@ def softmax(
                     distance = where(weight > top, nearest, distance)
                     top = maximum(weight, top)
             if wanted:
-                emit(odds, winner, b * lanes, len(codes), probabilities)
-        first = get(block, 0)
-        store_within(
-            codes, b * lanes, where(first == first, where(distance > limit, REJECTED, winner), MISSING), odds[0]
-        )
+                emit(odds, winner, start, len(codes), probabilities)
+        first = load(block[0], at)
+        store_within(codes, start, where(first == first, where(distance > limit, REJECTED, winner), MISSING), odds[0])
 
 
 @kernel

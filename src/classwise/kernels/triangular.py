@@ -9,7 +9,7 @@ from classwise.kernels.runtime.simd import bits, fill, fma, get, put
 
 def whitened(factor: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """inv(factor) @ row for each row, with a lower triangular factor."""
-    blocked = to_blocks(rows)
+    blocked = to_blocks(rows.astype(np.float64, copy=False))
     _substitute(factor, blocked)
     return from_blocks(blocked, len(rows))
 

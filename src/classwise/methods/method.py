@@ -46,6 +46,10 @@ class Method:
         with serial_blas():
             return self.model(self.parsed().learn(samples), samples, samples.known_labels.counts(), trace)
 
+    def trainer(self, samples: Samples) -> Callable[[np.ndarray], Model]:
+        """Trains on any rows of the samples, for a model that is only scored."""
+        return lambda rows: self.train(samples.take(rows))
+
     def model(self, fit: Fit, like: Samples, counts: np.ndarray, trace: Trace | None = None) -> Model:
         """`like` gives the classes and the features' names. A model that is only scored needs no `trace`."""
         model = Model(

@@ -1,5 +1,6 @@
 """A trained classifier: the one value that tables, rasters, validation, files and clusters all use."""
 
+import math
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field, fields, replace
@@ -174,6 +175,9 @@ class Model:
         size = self.rule.chunk_rows
         if sparse and not self.rule.takes_sparse:
             size = min(size, rows_for(0, 8 * self.n_features))
+
+        if X.shape[0] > size and not size % 64:  # Even chunks, so that no thread is left waiting for the last.
+            size = math.ceil(X.shape[0] / math.ceil(X.shape[0] / size) / 64) * 64
 
         def run(span: slice) -> Any:
             if sparse is None:

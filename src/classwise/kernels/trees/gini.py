@@ -209,8 +209,8 @@ def _best_split(
 ) -> tuple[int, int, int]:
     """Its feature, or -1, and its cut; and how many features are now known to be constant."""
     order, best, best_feature, best_cut = work.order, np.float32(0), -1, 0
-    place, tries = constants, 0
-    while place < len(order) and (tries < settings.tries or best_feature < 0):
+    place, tries, perfect = constants, 0, np.float32(work.reached[runs])  # The gain where both sides are pure.
+    while place < len(order) and (tries < settings.tries or best_feature < 0) and best < perfect:
         drawn = place + random_below(work.state, len(order) - place)
         j = order[drawn]
         order[drawn], order[place] = order[place], j

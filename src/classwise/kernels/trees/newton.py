@@ -36,10 +36,12 @@ _LEAST_WEIGHT = 0.1  # Of a leaf: its curvature plus the size of its gradient, w
 _ALL_ROWS = 1000  # So many are all used, however little they matter.
 _WHOLE = 2.0**29
 _LANES = np.arange(GROUP, dtype=np.int32)
+# Odd, so that each times a random odd number is uniform.
+_ROW_SEEDS = (np.arange(1, 2 * ROW_LANES, 2) ** 3 * 0x9E3779B1).astype(np.uint32)
 
 
 class Problem(NamedTuple):
-    columns: np.ndarray  # (features, rows) ranks, with the rows padded to a multiple of ROW_LANES
+    columns: np.ndarray  # (features, rows) uint8 ranks, with the rows padded to a multiple of ROW_LANES
     sizes: np.ndarray  # The ranks of each feature.
     codes: np.ndarray
     weights: np.ndarray  # 0 for rows that are held out.
@@ -63,7 +65,7 @@ class Workspace(NamedTuple):
             features=np.empty(features, np.int64),
             histograms=np.empty((depth + 1, -(-tries // GROUP), BINS, GROUP), np.int64),
             stack=np.empty((depth + 2, 5), np.int64),
-            reached=np.empty(ROW_LANES, np.uint16),
+            reached=np.empty(ROW_LANES, np.min_scalar_type(2 ** (depth + 1))),
         )
 
 
@@ -99,12 +101,16 @@ def _draw_rows(
         sizes += where(is_own, 1 - p, p) * load(weights, part * ROW_LANES, ROW_LANES)
     certain = np.float32(max(total(sizes) / (len(codes) / 4 + 3 * _ALL_ROWS) * (len(codes) > _ALL_ROWS), 1e-30))
     factor = _WHOLE / (total(sizes) + len(codes) * np.float64(certain))
-    count, chance = np.uint64(0), np.uint32(random_below(state, 2**32))
-    for row in range(len(codes)):
-        chance = np.uint32(chance * np.uint32(1664525) + np.uint32(1013904223))
-        gradient = (probabilities[row] - np.float32(codes[row] == k)) * weights[row]
-        rows[count] = row
-        count += np.uint64(abs(gradient) > np.float32(chance >> 8) * (certain * np.float32(2.0**-24)))
+    count, lanes = np.uint64(0), load(_ROW_SEEDS, 0, ROW_LANES)
+    for part in range(len(codes) // ROW_LANES):
+        first = part * ROW_LANES
+        chances = lanes * np.uint32(2 * random_below(state, 2**31) + 1) >> 8
+        p, is_own = load(probabilities, first, ROW_LANES), load(codes, first, ROW_LANES) == k
+        size = where(is_own, 1 - p, p) * load(weights, first, ROW_LANES)
+        kept = bits(size > convert(convert(chances, np.int32), np.float32) * (certain * np.float32(2.0**-24)))
+        while kept:
+            rows[count] = first + trailing_zeros(kept)
+            count, kept = count + np.uint64(1), kept & (kept - 1)
     whole = 0
     for at in range(count):
         p, weight = probabilities[rows[at]], weights[rows[at]]
@@ -133,7 +139,7 @@ def _count(problem: Problem, features: np.ndarray, rows: np.ndarray, slopes: np.
         for lane in range(len(own)):
             column, counts = problem.columns[own[lane]], out[group, :, lane]
             for at in range(len(rows)):
-                counts[np.uint16(column[rows[at]])] += slopes[at]
+                counts[column[rows[at]]] += slopes[at]
 
 
 @helper

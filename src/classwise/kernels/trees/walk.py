@@ -1,7 +1,7 @@
-"""Adds up the leaves that rows reach, one tree at a time over many rows.
+"""Sends tiles of rows down one tree at a time, as sets of rows with one bit for each.
 
-The first splits of a tree, its crown, are applied to a vector of rows at once. Below that each row follows its own
-path, without a branch. Features and thresholds are compared as their sort keys.
+A split compares a whole tile at once, and only the nodes that some row reaches are visited. So the more alike the rows
+of a tile are, the less each of them costs.
 """
 
 from typing import Any, NamedTuple
@@ -11,198 +11,191 @@ import numpy as np
 from classwise.kernels.batch import Batch, feature
 from classwise.kernels.runtime import helper, kernel
 from classwise.kernels.runtime.simd import (
-    FLOAT_LANES,
+    aligned,
     bits,
     convert,
     fill,
     fma,
-    get,
     load,
-    reinterpret,
+    maximum,
+    minimum,
     store,
-    where,
+    trailing_zeros,
 )
 from classwise.kernels.trees.nodes import Nodes, Outcomes, Units, in_units
-from classwise.kernels.trees.ranking import sort_key
 
-CROWN = 63  # A tree of up to so many splits is all crown.
-_PARTIAL_CROWN = 23
-TREES_AT_ONCE = 8
-_PASSES_AT_ONCE = 2  # Each of two levels.
-_LEAF = np.uint32(2**32 - 1)  # As a threshold, which no key exceeds.
-_SIGN = np.uint32(2**31)
-_ONE, _TWO = np.uint64(1), np.uint64(2)
+TILE = 64
+_TILES_AT_ONCE = 16
+_TREES_BETWEEN_CHECKS = 6
+_ONE, _HALF_WORD = np.uint64(1), np.uint64(32)
 
 
-class Packed(NamedTuple):
-    table: (
-        np.ndarray
-    )  # Two words a node: left << shift | feature * FLOAT_LANES, and its threshold. A leaf is its own left.
-    shift: int
-    outcomes: np.ndarray  # Of the leaves.
-    roots: np.ndarray  # And, last, the number of nodes.
-    crowns: np.ndarray  # (trees, CROWN, 4): each split's node, feature * FLOAT_LANES, threshold and left.
-    crown_sizes: np.ndarray
+class Tiles(NamedTuple):
+    values: np.ndarray  # (tiles, features, TILE)
+    live: np.ndarray  # Of each tile, the set of rows that still need votes.
+
+    @staticmethod
+    def of(rows: Batch, units: Units) -> "Tiles":
+        """Rows with a gap are not live."""
+        count = -(-rows.shape[0] // TILE)
+        tiles = Tiles(aligned((count, rows.shape[1], TILE), np.float32, zeroed=False), np.empty(count, np.uint64))
+        _fill_tiles(rows, units, tiles)
+        return tiles
+
+
+class Visits(NamedTuple):
+    """Each is a place, tile << 32 | node, and the set of the tile's rows that reach it."""
+
+    places: np.ndarray
+    sets: np.ndarray
 
 
 class Workspace(NamedTuple):
-    """Each row that is still undecided has a slot."""
-
-    keys: np.ndarray  # (tiles, features, FLOAT_LANES)
-    offsets: np.ndarray  # Of each slot's first feature in `keys`.
-    rows: np.ndarray  # In each slot.
-    found: np.ndarray  # (TREES_AT_ONCE, slots): the node that each has reached, and then its outcome.
-    moving: np.ndarray  # The slots that are not yet at a leaf, their offsets and their nodes.
+    level: Visits  # To the nodes of one level.
+    lefts: np.ndarray  # Of those nodes.
+    children: Visits  # Two for each, though no row may come.
+    leaves: Visits
 
     @staticmethod
-    def of(rows: int, features: int) -> "Workspace":
-        tiles = -(-rows // FLOAT_LANES)
-        slots = np.arange(tiles * FLOAT_LANES, dtype=np.uint32)
-        offsets = slots // FLOAT_LANES * (features * FLOAT_LANES) + slots % FLOAT_LANES
-        keys, found = np.empty(len(slots) * features, np.uint32), np.empty((TREES_AT_ONCE, len(slots)), np.uint32)
-        return Workspace(keys, offsets, slots, found, np.empty((3, len(slots)), np.uint32))
+    def of_one_thread() -> "Workspace":
+        room = (_TILES_AT_ONCE + 1) * TILE
+        level, children, leaves = (Visits(*np.zeros((2, size), np.uint64)) for size in (room, 2 * room, room))
+        return Workspace(level, np.zeros(room, np.uint32), children, leaves)
 
 
 @kernel
-def pack(nodes: Nodes, first: int, stop: int, queue: np.ndarray, packed: Packed) -> None:
-    """Fill in the table and the crowns of a span of trees."""
-    for tree in range(first, stop):
-        root, end = np.int64(packed.roots[tree]), np.int64(packed.roots[tree + 1])
-        features, thresholds, lefts = nodes.features[root:end], nodes.thresholds[root:end], nodes.lefts[root:end]
-        table = packed.table[2 * root : 2 * end]
-        for node in range(len(lefts)):
-            link = np.int64(lefts[node]) << packed.shift | np.int64(features[node]) * FLOAT_LANES
-            table[2 * node] = link if lefts[node] else node << packed.shift
-            table[2 * node + 1] = sort_key(thresholds[node]) if lefts[node] else _LEAF
-        room = CROWN if len(lefts) <= 2 * CROWN + 1 else _PARTIAL_CROWN
-        queue[0], size, at = 0, 0, 0
-        while at <= 2 * size and size < room:
-            node = queue[at]
-            if lefts[node]:
-                split = packed.crowns[tree, size]
-                split[0], split[1], split[3] = node, features[node] * FLOAT_LANES, lefts[node]
-                split[2] = table[2 * node + 1]
-                queue[2 * size + 1], queue[2 * size + 2] = lefts[node], lefts[node] + 1
-                size += 1
-            at += 1
-        packed.crown_sizes[tree] = size
-
-
-@helper
-def _load_keys(batch: Batch, units: Units, work: Workspace, votes: np.ndarray) -> None:
-    """Also sets the votes of a row with a gap to NaN."""
-    like, width = get(work.keys, 0), len(units.centre)
-    for tile in range(len(work.rows) // FLOAT_LANES):
-        start, gaps = tile * FLOAT_LANES, fill(convert(like, np.float64), 0)
-        for j in range(width):
-            value = feature(batch, start, j, like)
-            word = reinterpret(in_units(value, units, j) + 0, np.uint32)
-            store(work.keys, (tile * width + j) * FLOAT_LANES, where(word >= _SIGN, _LEAF - word, word | _SIGN))
+def _fill_tiles(batch: Batch, units: Units, tiles: Tiles) -> None:
+    for tile in range(len(tiles.live)):
+        like = load(tiles.values, 0, TILE)
+        gaps = fill(convert(like, np.float64), 0)
+        for j in range(len(units.centre)):
+            value = feature(batch, tile * TILE, j, like)
+            store(tiles.values[tile], j * TILE, in_units(value, units, j))
             gaps = fma(value, 0, gaps)
-        gapped = bits(gaps != 0)
-        if gapped:
-            for lane in range(min(FLOAT_LANES, len(votes) - start)):
-                if gapped >> lane & 1:
-                    for k in range(votes.shape[1]):
-                        votes[start + lane, k] = np.nan
+        spare = np.uint64(max((tile + 1) * TILE - batch.stored.array.shape[0], 0))
+        tiles.live[tile] = np.uint64(bits(gaps == 0)) << spare >> spare
 
 
 @helper
-def _cross_crown(crown: np.ndarray, count: int, work: Workspace, found: np.ndarray) -> None:
-    for tile in range((count + FLOAT_LANES - 1) // FLOAT_LANES):
-        first, at = work.offsets[tile * FLOAT_LANES], fill(get(found, 0), 0)
-        for split in range(len(crown)):
-            stays_left = load(work.keys, first + crown[split, 1]) <= crown[split, 2]
-            at = where(at == crown[split, 0], fill(at, crown[split, 3] + 1) - where(stays_left, fill(at, 1), 0), at)
-        store(found, tile * FLOAT_LANES, at)
+def _append(source: Visits, first: int, chosen: Any, count: int, target: Visits, size: int) -> int:
+    """Add those of the `count` visits from `first` on that are among the bits `chosen`. Returns the new size."""
+    chosen &= -1 if count >= TILE else (1 << count) - 1
+    while chosen:
+        at, end = np.uint64(first + trailing_zeros(chosen)), np.uint64(size)
+        target.places[end], target.sets[end] = source.places[at], source.sets[at]
+        chosen, size = chosen & (chosen - 1), size + 1
+    return size
 
 
 @helper
-def _step(table: np.ndarray, shift: Any, keys: np.ndarray, offset: int, node: Any) -> Any:
-    link = np.uint64(table[_TWO * node])
-    key = keys[offset + (link & ((_ONE << shift) - _ONE))]
-    return (link >> shift) + np.uint64(table[_TWO * node + _ONE] < key)
+def _split(tiles: Tiles, nodes: Nodes, count: int, work: Workspace) -> None:
+    """From a level to its children. No address depends on a comparison, so no visit waits for the one before it."""
+    tile_size = np.uint64(tiles.values[0].size)
+    for at in range(count):
+        place, rows = work.level.places[at], work.level.sets[at]
+        node, tile = np.uint32(place), place >> _HALF_WORD
+        left = nodes.lefts[node]
+        of_splits = np.uint64(-np.int64(left != 0))
+        column = tile * tile_size + (nodes.features[node] & of_splits) * np.uint64(TILE)
+        above = np.uint64(bits(load(tiles.values, column, TILE) > nodes.thresholds[node]))
+        rows &= of_splits
+        work.lefts[at] = left
+        work.children.places[2 * at], work.children.sets[2 * at] = place - node + left, rows & ~above
+        work.children.places[2 * at + 1], work.children.sets[2 * at + 1] = place - node + left + _ONE, rows & above
 
 
 @helper
-def _descend(table: np.ndarray, shift: Any, count: int, work: Workspace, found: np.ndarray) -> None:
-    """Move all slots down a level at a time, so that their loads overlap, and now and then drop those at a leaf."""
-    slots, offsets, nodes = work.moving[0], work.moving[1], work.moving[2]
-    for slot in range(count):
-        slots[slot], offsets[slot], nodes[slot] = slot, work.offsets[slot], found[slot]
+def _descend(tiles: Tiles, first: int, nodes: Nodes, work: Workspace) -> int:
+    """List in `work.leaves` those that the tiles from `first` on reach, and return how many they are."""
+    count = found = 0
+    for tile in range(first, min(first + _TILES_AT_ONCE, len(tiles.live))):
+        work.level.places[count], work.level.sets[count] = tile << 32, tiles.live[tile]
+        count += tiles.live[tile] != 0
     while count:
-        for _ in range(_PASSES_AT_ONCE):
-            for at in range(count):
-                node = _step(table, shift, work.keys, offsets[at], np.uint64(nodes[at]))
-                nodes[at] = _step(table, shift, work.keys, offsets[at], node)
-        kept = np.uint64(0)
-        for at in range(count):
-            slot, offset, node = slots[at], offsets[at], nodes[at]
-            slots[kept], offsets[kept], nodes[kept], found[slot] = slot, offset, node, node
-            kept += np.uint64(table[_TWO * node + _ONE] != _LEAF)
-        count = int(np.int64(kept))
+        _split(tiles, nodes, count, work)
+        for word in range((count + TILE - 1) // TILE):
+            at = word * TILE
+            found = _append(work.level, at, bits(load(work.lefts, at, TILE) == 0), count - at, work.leaves, found)
+        children, count = 2 * count, 0
+        for word in range((children + TILE - 1) // TILE):
+            at = word * TILE
+            is_reached = bits(load(work.children.sets, at, TILE) != 0)
+            count = _append(work.children, at, is_reached, children - at, work.level, count)
+    return found
+
+
+@kernel
+def find_leaves(tiles: Tiles, nodes: Nodes, work: Workspace, reached: np.ndarray) -> None:
+    """The leaf of the first tree that each live row reaches."""
+    for group in range((len(tiles.live) + _TILES_AT_ONCE - 1) // _TILES_AT_ONCE):
+        for at in range(_descend(tiles, group * _TILES_AT_ONCE, nodes, work)):
+            place, rows = work.leaves.places[at], work.leaves.sets[at]
+            while rows:
+                reached[np.int64(place >> _HALF_WORD) * TILE + trailing_zeros(rows)] = np.uint32(place)
+                rows &= rows - _ONE
 
 
 @helper
-def _add_outcome(outcomes: Outcomes, outcome: int, votes: np.ndarray) -> None:
+def _add_outcome(outcomes: Outcomes, outcome: Any, rows: np.uint64, votes: np.ndarray) -> None:
+    """`votes` are a tile's, as (classes, TILE)."""
     if outcome < len(votes):
-        votes[outcome] += 1
-    else:
-        mixed = np.uint64(outcome) - np.uint64(len(votes))
+        while rows:
+            votes[outcome, np.uint64(trailing_zeros(rows))] += 1
+            rows &= rows - _ONE
+        return
+    mixed = np.uint64(outcome) - np.uint64(len(votes))
+    while rows:
         for at in range(outcomes.starts[mixed], outcomes.starts[mixed + _ONE]):
-            votes[outcomes.classes[at]] += outcomes.shares[at]
+            votes[outcomes.classes[at], np.uint64(trailing_zeros(rows))] += outcomes.shares[at]
+        rows &= rows - _ONE
 
 
 @helper
-def _is_decided(votes: np.ndarray, trees_left: int) -> bool:
-    first = second = 0.0
-    for vote in votes:
-        first, second = max(first, vote), max(second, min(first, vote))
-    return first - second > trees_left + 1e-6
-
-
-@helper
-def _drop_decided(count: int, trees_left: int, width: int, work: Workspace, votes: np.ndarray) -> int:
-    """Free the slots of rows whose leader can no longer be caught, by moving the last undecided rows into them."""
-    slot = 0
-    while slot < count:
-        if _is_decided(votes[work.rows[slot]], trees_left):
-            count -= 1
-            while count > slot and _is_decided(votes[work.rows[count]], trees_left):
-                count -= 1
-            work.rows[slot] = work.rows[count]
-            to, source = work.keys[work.offsets[slot] :], work.keys[work.offsets[count] :]
-            for j in range(width):
-                to[j * FLOAT_LANES] = source[j * FLOAT_LANES]
-        slot += 1
-    return count
+def _undecided(votes: np.ndarray, trees_left: int) -> np.uint64:
+    """The rows of a tile whose leader can still be caught."""
+    first = second = fill(load(votes, 0, TILE), 0)
+    for k in range(len(votes)):
+        own = load(votes, k * TILE, TILE)
+        first, second = maximum(first, own), maximum(second, minimum(first, own))
+    return np.uint64(bits(first - second <= trees_left + 1e-6))
 
 
 @kernel
 def walk_trees(
-    batch: Batch, units: Units, packed: Packed, outcomes: Outcomes, only_labels: int, work: Workspace, votes: np.ndarray
+    tiles: Tiles,
+    nodes: Nodes,
+    roots: np.ndarray,
+    outcomes: Outcomes,
+    only_labels: int,
+    work: Workspace,
+    votes: np.ndarray,
 ) -> None:
-    """Add each tree's outcome to `votes`, (rows, classes). With `only_labels`, only until a row's vote is decided."""
-    _load_keys(batch, units, work, votes)
-    count, trees, done = len(votes), len(packed.crown_sizes), 0
-    while done < trees and count:
-        together = min(TREES_AT_ONCE, trees - done)
-        if only_labels and done <= trees // 2:
-            together = min(together, trees // 2 + 1 - done)
-        for tree in range(done, done + together):
-            root, found = np.int64(packed.roots[tree]), work.found[tree - done]
-            _cross_crown(packed.crowns[tree, : packed.crown_sizes[tree]], count, work, found)
-            if packed.roots[tree + 1] - root > 2 * CROWN + 1:
-                _descend(packed.table[2 * root :], np.uint64(packed.shift), count, work, found)
-            own = packed.outcomes[root:]
-            for slot in range(count):
-                found[slot] = own[found[slot]]
-        for tile in range((count + FLOAT_LANES - 1) // FLOAT_LANES):
-            rows = work.rows[tile * FLOAT_LANES : min(count, (tile + 1) * FLOAT_LANES)]
-            for tree in range(together):
-                found = work.found[tree, tile * FLOAT_LANES :]
-                for lane in range(len(rows)):
-                    _add_outcome(outcomes, found[lane], votes[rows[lane]])
-        done += together
-        if only_labels and trees // 2 < done < trees:
-            count = _drop_decided(count, trees - done, len(units.centre), work, votes)
+    """Set `votes`, (tiles, classes, TILE), to the sum of the trees' outcomes, or NaN for a row that is not live.
+
+    With `only_labels`, a row gets votes only until its winner is certain.
+    """
+    for tile in range(len(votes)):
+        for k in range(votes.shape[1]):
+            for lane in range(TILE):
+                votes[tile, k, lane] = 0 if tiles.live[tile] >> np.uint64(lane) & _ONE else np.nan
+    trees = len(roots) - 1
+    for tree in range(trees):
+        root, past_half = roots[tree], tree - trees // 2
+        own = Nodes(nodes.features[root:], nodes.thresholds[root:], nodes.lefts[root:])
+        if only_labels and past_half > 0 and past_half % _TREES_BETWEEN_CHECKS == 1:
+            for tile in range(len(votes)):
+                tiles.live[tile] &= _undecided(votes[tile], trees - tree)
+        for group in range((len(votes) + _TILES_AT_ONCE - 1) // _TILES_AT_ONCE):
+            for at in range(_descend(tiles, group * _TILES_AT_ONCE, own, work)):
+                place, rows = work.leaves.places[at], work.leaves.sets[at]
+                _add_outcome(outcomes, own.features[np.uint32(place)], rows, votes[place >> _HALF_WORD])
+
+
+@kernel
+def put_back(votes: np.ndarray, order: np.ndarray, out: np.ndarray) -> None:
+    """Row i of `votes` becomes row order[i] of `out`."""
+    for at in range(len(order)):
+        source, target = np.uint64(at), np.uint64(order[at])
+        size = np.uint64(TILE)
+        for k in range(votes.shape[1]):
+            out[target // size, k, target % size] = votes[source // size, k, source % size]

@@ -18,7 +18,8 @@ from classwise.methods.moments import Moments
 from classwise.methods.options import PerClass, class_weight_option, row_weights, scale_option, seed_option
 from classwise.methods.scaling import Scaling
 from classwise.methods.svm.calibration import platt
-from classwise.methods.tuning import brier_losses
+from classwise.methods.svm.ensemble import rows_of_pair
+from classwise.methods.tuning import held_out_loss
 from classwise.samples import Samples, dense
 from classwise.samples.labels import rows_by_class
 from classwise.samples.splits import capped, tuning_splits
@@ -72,8 +73,7 @@ class KernelSVM(Method):
 
         def train(index: int) -> None:
             first, second = pairs[index]
-            rows = np.sort(np.concatenate([members[first], members[second]]), kind="stable")
-            positive = samples.codes[rows] == first
+            rows, positive = rows_of_pair(members[first], members[second], samples.codes)
             sign = 1.0 if places[first] < places[second] else -1.0  # So that no step depends on the classes' names.
             machine = solve(points[rows], np.where(positive, sign, -sign), float(self.cost) * weights[rows])
             outputs = sign * machine.outputs, sign * machine.held_out
@@ -108,10 +108,7 @@ class KernelSVM(Method):
         @cache
         def loss(powers: tuple[int, ...]) -> float:
             method = replace(self, **settings(powers))  # type: ignore[arg-type]
-            return sum(
-                brier_losses(method.learn(train).rule, held) @ row_weights(held, self.class_weight)
-                for train, held in folds
-            )
+            return held_out_loss(method, folds, self.class_weight)
 
         best = (0,) * len(names)
         moves = np.concatenate([np.eye(len(names), dtype=int), -np.eye(len(names), dtype=int)])

@@ -6,6 +6,7 @@ import numpy as np
 
 from classwise.core.threads import stop_if_abandoned
 from classwise.kernels import radial
+from classwise.kernels.posterior import to_blocks
 from classwise.kernels.runtime.simd import FLOAT_LANES, aligned
 from classwise.methods.kernel_svm.rule import expanded
 
@@ -37,16 +38,6 @@ def solve(points: np.ndarray, signs: np.ndarray, costs: np.ndarray) -> Machine:
     return Machine(dual.coefficients, float(intercept), outputs, held_out, converged)
 
 
-def _tiles(points: np.ndarray) -> np.ndarray:
-    whole, rest = divmod(len(points), FLOAT_LANES)
-    tiles = aligned((whole + (rest > 0), points.shape[1], FLOAT_LANES), np.float32, zeroed=False)
-    by_point = tiles.transpose(0, 2, 1)
-    by_point[:whole] = points[: whole * FLOAT_LANES].reshape(whole, FLOAT_LANES, points.shape[1])
-    by_point[whole:] = 0
-    by_point[whole:, :rest] = points[whole * FLOAT_LANES :]
-    return tiles
-
-
 def _violations(dual: radial.Dual) -> tuple[np.ndarray, np.ndarray]:
     """The residuals of the points that may rise, and the negated ones of those that may fall."""
     rising = np.where(dual.coefficients < dual.high, dual.residuals, -np.inf)
@@ -55,7 +46,7 @@ def _violations(dual: radial.Dual) -> tuple[np.ndarray, np.ndarray]:
 
 def _improve(points: np.ndarray, dual: radial.Dual, tolerance: float) -> bool:
     """Solve for these points alone, in place. Returns whether that converged."""
-    tiles, count = _tiles(points), len(points)
+    tiles, count = to_blocks(points), len(points)
     size, most = len(tiles) * FLOAT_LANES, _STEPS_PER_ROW * count + 100_000
     padded = radial.Dual(np.zeros(size), np.zeros(size), np.zeros(size), aligned((size,), np.float32))
     for own, part in zip(padded, dual, strict=True):
@@ -69,7 +60,7 @@ def _improve(points: np.ndarray, dual: radial.Dual, tolerance: float) -> bool:
 
 def _decompose(points: np.ndarray, dual: radial.Dual) -> bool:
     """Each working set has the worst violators of either kind, and the points that the last one left between bounds."""
-    tiles, kept = _tiles(points), np.empty(0, np.intp)
+    tiles, kept = to_blocks(points), np.empty(0, np.intp)
     for _ in range(_MOST_SETS):
         stop_if_abandoned()
         rising, falling = _violations(dual)
@@ -99,7 +90,7 @@ def _squared_spans(supports: np.ndarray, is_free: np.ndarray) -> np.ndarray:
     free = free[:: len(free) // _SPANNING_ROWS + 1]
     if not len(free):
         return np.ones(len(supports))
-    tiles = _tiles(supports[free])
+    tiles = to_blocks(supports[free])
     similarities = np.empty((len(supports), len(tiles) * FLOAT_LANES), np.float32)
     radial.fill_similarities(tiles, supports, similarities)
     similarities = similarities[:, : len(free)] + 1.0  # The 1 stands for the intercept.

@@ -35,6 +35,12 @@ Solve = Callable[[Task], Solution]
 Scorer = Callable[[np.ndarray], ScoreRule]  # From hyperplanes on scaled features, with the intercept last.
 
 
+def rows_of_pair(first: np.ndarray, second: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of two classes in their own order, and which are of the first."""
+    rows = np.sort(np.concatenate([first, second]), kind="stable")
+    return rows, codes[rows] == codes[first[0]]
+
+
 def _pair_operations(X: Matrix, classes: int) -> float:
     """Roughly the work of one Newton step on the rows of two classes."""
     return 2 * X.size / classes * min(X.shape[1], 100)
@@ -80,8 +86,7 @@ def one_versus_one(
 
     def train(index: int) -> None:
         first, second = pairs[index]
-        rows = np.sort(np.concatenate([members[first], members[second]]), kind="stable")
-        positive = samples.codes[rows] == first
+        rows, positive = rows_of_pair(members[first], members[second], samples.codes)
         solution = solve(Task(first, second, rows, np.where(positive, 1.0, -1.0)))
         sigmoids[:, index] = platt(solution.outputs, solution.held_out, positive, costs[rows], sizes[[first, second]])
         planes[index] = solution.w[-planes.shape[1] :]

@@ -26,7 +26,7 @@ from classwise.methods.score_rule import ScoreRule
 from classwise.methods.svm.ensemble import Solve, Task, one_versus_one, one_versus_rest
 from classwise.methods.svm.ridge import Ridge, is_ample, left_out
 from classwise.methods.svm.solver import DIRECT_FEATURES, NEWTON_STEPS, Solution, Solver
-from classwise.methods.tuning import brier_losses
+from classwise.methods.tuning import held_out_loss
 from classwise.samples import Matrix, Samples, dense, is_sparse
 from classwise.samples.labels import rows_by_class
 from classwise.samples.splits import tuning_splits
@@ -180,10 +180,7 @@ class SVM(MomentMethod):
         @cache
         def loss(power: int) -> float:
             method = replace(self, regularization=10.0**power)
-            return sum(
-                brier_losses(method.learn(train).rule, held) @ row_weights(held, self.class_weight)
-                for train, held in folds
-            )
+            return held_out_loss(method, folds, self.class_weight)
 
         best = 0
         for step in (1, -1):

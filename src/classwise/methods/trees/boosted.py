@@ -14,11 +14,11 @@ from classwise.core.threads import Team, slices, thread_count
 from classwise.kernels.trees import newton
 from classwise.kernels.trees.nodes import Nodes
 from classwise.methods.boosting import MOST_ROUNDS, boost, learning_rate_option, rounds_option
-from classwise.methods.method import Fit, Method
+from classwise.methods.method import Fit
 from classwise.methods.options import PerClass, class_weight_option, row_weights, seed_option
 from classwise.methods.trees.ensemble import Sums
 from classwise.methods.trees.forest import depth_option
-from classwise.methods.trees.ranking import Ranking, ranked
+from classwise.methods.trees.ranking import RankedMethod, Ranking
 from classwise.samples import Samples
 
 MOST_FEATURES = 10_000
@@ -26,24 +26,27 @@ _THREAD_CELLS = 20_000  # Rows times classes, below which a round is shorter tha
 
 
 @dataclass(eq=False, repr=False)
-class BoostedTrees(Method):
+class BoostedTrees(RankedMethod):
     """Newton boosting of the softmax loss, with one tree for each class in each round."""
 
     name: ClassVar[str] = "boosted-trees"
+    most_ranks: ClassVar[int] = newton.BINS
     rounds: int | str = rounds_option()
     depth: int = depth_option(6, most=12)
-    learning_rate: float = learning_rate_option(0.2)
+    learning_rate: float = learning_rate_option(0.15)
     class_weight: PerClass = class_weight_option()
     seed: int = seed_option()
 
-    def learn(self, samples: Samples) -> Fit:
+    def check_size(self, samples: Samples) -> None:
         if samples.width > MOST_FEATURES:
             raise DataError(
                 f"boosted trees suit at most {MOST_FEATURES:,} features, not {samples.width:,}; "
                 "use svm, forest or boosted-stumps"
             )
         require_memory(4.0 * len(samples) * samples.width, "the ranks of the features", "pass --max-per-class")
-        ranking, places = ranked(samples, newton.BINS), samples.known_labels.places_by_appearance()
+
+    def from_ranks(self, ranking: Ranking, samples: Samples) -> Fit:
+        places = samples.known_labels.places_by_appearance()
         with Team() as team:
             booster = _Booster(self, ranking, places[samples.codes], row_weights(samples, self.class_weight), team)
             # Too few rows of a rare class are held out to show that it is still climbing from its prior.
@@ -55,7 +58,7 @@ class BoostedTrees(Method):
 class _Booster:
     def __init__(self, method: BoostedTrees, ranking: Ranking, codes: np.ndarray, weights: np.ndarray, team: Team):
         sizes, padding = np.diff(ranking.ranks.offsets), (0, -len(codes) % newton.ROW_LANES)
-        columns = np.pad(ranking.columns(np.arange(len(sizes)), len(codes)), ((0, 0), padding))
+        columns = np.pad(ranking.columns(np.arange(len(sizes)), len(codes)).astype(np.uint8), ((0, 0), padding))
         self.team, self.weights = team, np.pad(weights / weights.mean(), padding).astype(np.float32)
         codes = np.pad(codes, padding).astype(np.int32)
         self.problem = newton.Problem(columns, sizes, codes, self.weights.copy(), method.depth, method.learning_rate)

@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from classwise.core.threads import run_all, slices
+from classwise.core.threads import run_all
 from classwise.kernels.batch import Batch
-from classwise.kernels.posterior import elect, softmax, to_blocks
-from classwise.kernels.runtime.simd import DOUBLE_LANES, FLOAT_LANES, blocks
+from classwise.kernels.posterior import elect, softmax
+from classwise.kernels.runtime.simd import aligned, blocks
 from classwise.kernels.trees import sliced, walk
 from classwise.kernels.trees.nodes import Nodes, Outcomes, Units
 from classwise.methods.model import Rule, has_shape
 from classwise.methods.trees.sliced import FEWEST_ROWS, Sliced
 
-_CHUNK_BYTES = 2**21
+_CHUNK_BYTES = 2**24
+_FEWEST_SORTED = 512
 _FEWEST_SLICED = sliced.ROWS // 4  # Fewer rows cost as much as a whole block of them.
 
 
@@ -94,40 +95,47 @@ class Ensemble(Rule):
     def prepare(self, rows: int) -> None:
         if rows >= FEWEST_ROWS and "sliced" not in self.__dict__:
             self.__dict__["sliced"] = Sliced.of(self.nodes, self.roots, len(self.centre), self.class_count)
-        if not self._sliced:
-            _ = self._packed
 
     @property
     def _sliced(self) -> Sliced | None:
         return self.__dict__.get("sliced")
 
-    def _walked(self, rows: Batch, only_labels: bool = False) -> np.ndarray:
-        votes = np.zeros((rows.shape[0], self.class_count))
-        work = walk.Workspace.of(*rows.shape)
-        walk.walk_trees(rows, self.units, self._packed, self.outcomes, only_labels, work, votes)
-        return to_blocks(votes)
+    def _totals(self, rows: Batch, only_labels: bool = False) -> np.ndarray:
+        """The sums of the trees' outcomes, as blocks that may be several vectors wide."""
+        if self._sliced and rows.shape[0] >= _FEWEST_SLICED:
+            work, totals = self._sliced.arrays(rows.shape[0])
+            self._add_sliced(rows, self._sliced.program, work, totals)
+            return totals
+        if rows.shape[0] < _FEWEST_SORTED:
+            return self._walked(rows, only_labels)
+        # Rows that lie close together in the first tree take few paths through the others.
+        leaves = np.zeros(rows.shape[0], np.uint32)
+        walk.find_leaves(walk.Tiles.of(rows, self.units), self.nodes, walk.Workspace.of_one_thread(), leaves)
+        order = np.argsort(leaves)
+        in_order = self._walked(rows.rows(order), only_labels)
+        totals = np.zeros_like(in_order)
+        walk.put_back(in_order, order, totals)
+        return totals
 
-    @cached_property
-    def _packed(self) -> walk.Packed:
-        trees, shift = len(self.roots) - 1, (len(self.centre) * FLOAT_LANES - 1).bit_length()
-        word = np.uint32 if int(np.diff(self.roots).max()) << shift < 2**32 else np.uint64
-        crowns, sizes = np.empty((trees, walk.CROWN, 4), np.uint32), np.empty(trees, np.int64)
-        packed = walk.Packed(np.empty(2 * len(self.lefts), word), shift, self.features, self.roots, crowns, sizes)
+    def _add_sliced(self, rows: Batch, program: sliced.Program, work: sliced.Workspace, totals: np.ndarray) -> None:
+        raise NotImplementedError
 
-        def pack(span: slice) -> None:
-            walk.pack(self.nodes, span.start, span.stop, np.empty(2 * walk.CROWN + 1, np.int64), packed)
-
-        run_all(pack, slices(trees, 2**18 * trees // len(self.lefts) + 1))
-        return packed
+    def _walked(self, rows: Batch, only_labels: bool) -> np.ndarray:
+        tiles = walk.Tiles.of(rows, self.units)
+        totals = aligned((len(tiles.live), self.class_count, walk.TILE), np.float64, zeroed=False)
+        walk.walk_trees(
+            tiles, self.nodes, self.roots, self.outcomes, only_labels, walk.Workspace.of_one_thread(), totals
+        )
+        return totals
 
     @property
     def chunk_rows(self) -> int:
-        """The larger a tree is, the more rows it takes to repay its way into the cache."""
+        """The larger a tree is, the more rows it takes for those of a tile to be alike."""
         if self._sliced:
             return self._sliced.chunk_rows
-        wanted = np.clip(len(self.lefts) // len(self.roots), 1024, 16_384)
-        room = _CHUNK_BYTES // (4 * len(self.centre) + 8 * self.class_count)
-        return int(max(min(wanted, room) // 64, 1)) * 64
+        wanted = np.clip(4 * len(self.lefts) // len(self.roots), 1024, 2**16)
+        room = _CHUNK_BYTES // (4 * len(self.centre) + 16 * self.class_count)
+        return int(max(min(wanted, room) // walk.TILE, 1)) * walk.TILE
 
     def is_sound(self, features: int, classes: int) -> bool:
         count, roots, starts = len(self.lefts), self.roots, self.starts
@@ -175,12 +183,11 @@ class Votes(Ensemble, kind="tree-votes"):
         return len(self.order)
 
     def decide(self, rows: Batch, codes: np.ndarray, probabilities: np.ndarray) -> None:
-        if self._sliced and len(codes) >= _FEWEST_SLICED:
-            work, votes = self._sliced.arrays(len(codes))
-            sliced.count_votes(rows, self.units, self._sliced.program, self.outcomes, work, votes)
-        else:
-            votes = self._walked(rows, only_labels=not len(probabilities))
+        votes = self._totals(rows, only_labels=not len(probabilities))
         elect(votes, self.order, blocks(self.class_count), codes, probabilities)
+
+    def _add_sliced(self, rows: Batch, program: sliced.Program, work: sliced.Workspace, totals: np.ndarray) -> None:
+        sliced.count_votes(rows, self.units, program, self.outcomes, work, totals)
 
     def is_sound(self, features: int, classes: int) -> bool:
         return (
@@ -202,16 +209,10 @@ class Sums(Ensemble, kind="tree-sums"):
 
     def decide(self, rows: Batch, codes: np.ndarray, probabilities: np.ndarray) -> None:
         classes = self.class_count
-        if self._sliced and len(codes) >= _FEWEST_SLICED:
-            work, totals = self._sliced.arrays(len(codes))
-            sliced.add_scores(rows, self.units, self._sliced.program, *self._leaf_tables, work, totals)
-            by_vector = totals.reshape(len(totals), classes, -1, DOUBLE_LANES).transpose(0, 2, 1, 3)
-            scores = np.ascontiguousarray(by_vector).reshape(-1, classes, DOUBLE_LANES)[
-                : -(-len(codes) // DOUBLE_LANES)
-            ]
-        else:
-            scores = self._walked(rows)
-        softmax(scores, self.offsets, np.arange(classes + 1), np.inf, blocks(classes), codes, probabilities)
+        softmax(self._totals(rows), self.offsets, np.arange(classes + 1), np.inf, blocks(classes), codes, probabilities)
+
+    def _add_sliced(self, rows: Batch, program: sliced.Program, work: sliced.Workspace, totals: np.ndarray) -> None:
+        sliced.add_scores(rows, self.units, program, *self._leaf_tables, work, totals)
 
     @cached_property
     def _leaf_tables(self) -> tuple[np.ndarray, np.ndarray]:

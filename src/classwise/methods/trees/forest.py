@@ -12,10 +12,10 @@ from classwise.core.options import number, option
 from classwise.core.threads import run_all, slices
 from classwise.kernels.trees import gini
 from classwise.kernels.trees.nodes import Nodes, Outcomes, Ranks
-from classwise.methods.method import Fit, Method
+from classwise.methods.method import Fit
 from classwise.methods.options import PerClass, class_weight_option, row_weights, seed_option
 from classwise.methods.trees.ensemble import Tree, Votes, joined
-from classwise.methods.trees.ranking import ranked
+from classwise.methods.trees.ranking import RankedMethod, Ranking
 from classwise.samples import Samples
 
 _TASK_ROWS = 20_000  # Trees on fewer are grown several to a task.
@@ -27,10 +27,11 @@ def depth_option(default: int | None, most: float = math.inf) -> Any:
 
 
 @dataclass(eq=False, repr=False)
-class Forest(Method):
+class Forest(RankedMethod):
     """Trees grown by Gini impurity on bootstrap samples. Probabilities are their mean vote."""
 
     name: ClassVar[str] = "forest"
+    most_ranks: ClassVar[int] = gini.RANKS
     trees: int = option(100, number(1, 100_000, whole=True), "N", "How many trees.")
     class_weight: PerClass = class_weight_option()
     seed: int = seed_option()
@@ -43,8 +44,8 @@ class Forest(Method):
         "Features that each split chooses among; by default the square root of their number.",
     )
 
-    def learn(self, samples: Samples) -> Fit:
-        ranking, classes = ranked(samples, gini.RANKS), len(samples.classes)
+    def from_ranks(self, ranking: Ranking, samples: Samples) -> Fit:
+        classes = len(samples.classes)
         tries = min(self.split_features or math.isqrt(samples.width), samples.width)
         settings = gini.Settings(classes, tries, min(self.depth or len(samples), len(samples)), self.min_leaf)
         grower = _Grower(ranking.ranks, _urn(samples, row_weights(samples, self.class_weight)), settings)

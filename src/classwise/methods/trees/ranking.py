@@ -1,13 +1,17 @@
 """The features of a training set, ranked once for every tree."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from classwise.core.threads import run_all, slices
 from classwise.kernels.trees.nodes import Ranks
 from classwise.kernels.trees.ranking import fill_keys, rank_features
+from classwise.methods.method import Fit, Method
+from classwise.methods.model import Model
 from classwise.samples import Matrix, Samples, dense, is_sparse
 
 _PART_VALUES = 2**17
@@ -31,6 +35,41 @@ class Ranking(NamedTuple):
             column[:] = values[starts[j + 1] - 1]
             column[stored_rows[starts[j] : starts[j + 1]]] = values[starts[j] : starts[j + 1]]
         return columns[:, :rows]
+
+    def of_rows(self, rows: np.ndarray) -> "Ranking":
+        """Of dense samples."""
+        values = self.ranks.values.reshape(len(self.centre), -1).take(rows, axis=1)
+        starts = np.arange(len(values) + 1) * len(rows)
+        return self._replace(ranks=self.ranks._replace(values=values.ravel(), starts=starts))
+
+
+@dataclass(eq=False, repr=False)
+class RankedMethod(Method):
+    """A method that sees only the ranks of the features, which the folds of a validation can share."""
+
+    most_ranks: ClassVar[int]
+
+    def from_ranks(self, ranking: Ranking, samples: Samples) -> Fit:
+        raise NotImplementedError
+
+    def check_size(self, samples: Samples) -> None:
+        """Refuse too many samples or features, before they are ranked."""
+
+    def learn(self, samples: Samples) -> Fit:
+        self.check_size(samples)
+        return self.from_ranks(ranked(samples, self.most_ranks), samples)
+
+    def trainer(self, samples: Samples) -> Callable[[np.ndarray], Model]:
+        if is_sparse(samples.X) or samples.weights is not None:
+            return super().trainer(samples)
+        self.check_size(samples)
+        method, ranking = self.parsed(), ranked(samples, self.most_ranks)
+
+        def train(rows: np.ndarray) -> Model:
+            part = replace(samples.take(rows), labels=samples.known_labels.take(rows).compacted())
+            return method.model(method.from_ranks(ranking.of_rows(rows), part), part, part.known_labels.counts())
+
+        return train
 
 
 def ranked(samples: Samples, most: int) -> Ranking:

@@ -17,29 +17,29 @@ from classwise.kernels.trees import stumps
 from classwise.kernels.trees.newton import LARGEST_STEP, RIDGE
 from classwise.kernels.trees.stumps import BINS, GROUP, Binned
 from classwise.methods.boosting import boost, learning_rate_option, rounds_option
-from classwise.methods.method import Fit, Method
+from classwise.methods.method import Fit
 from classwise.methods.model import Rule, has_shape, rows_for
 from classwise.methods.options import PerClass, class_weight_option, row_weights, seed_option
-from classwise.methods.trees.ranking import Ranking, ranked
+from classwise.methods.trees.ranking import RankedMethod, Ranking
 from classwise.samples import Samples
 
 _SLOPE_ROWS = 4096
 
 
 @dataclass(eq=False, repr=False)
-class BoostedStumps(Method):
+class BoostedStumps(RankedMethod):
     """Newton boosting of the softmax loss, with one stump for each class in each round."""
 
     name: ClassVar[str] = "boosted-stumps"
+    most_ranks: ClassVar[int] = BINS
     rounds: int | str = rounds_option()
     learning_rate: float = learning_rate_option(0.5)
     class_weight: PerClass = class_weight_option()
     seed: int = seed_option()
 
-    def learn(self, samples: Samples) -> Fit:
+    def from_ranks(self, ranking: Ranking, samples: Samples) -> Fit:
         places = samples.known_labels.places_by_appearance()
         weights = row_weights(samples, self.class_weight)
-        ranking = ranked(samples, BINS)
         binned, sizes = _binned(ranking, len(samples)), np.diff(ranking.ranks.offsets)
         edges = ranking.ranks.edges / ranking.gain.repeat(sizes) + ranking.centre.repeat(sizes)
         with Team() as team:
