@@ -105,7 +105,7 @@ def forest_scene():
 
 
 def large_fits():
-    yield from contests(boosters, "covtype", data, 2)
+    yield from contests(boosters, "covtype", data, None)
     yield from contests(machines, "100,000 pixels", standardised, 2)
 
 

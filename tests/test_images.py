@@ -42,7 +42,7 @@ def test_bands_of_other_extents_dtypes_and_spellings_share_one_grid(halves, tmp_
         )
     with pytest.raises(cw.DataError, match="do not overlap"):
         cw.read_samples([first, write_raster(tmp_path / "c.tif", left=EAST + 900)], halves)
-    with pytest.raises(cw.DataError, match="differ in coordinate system"):
+    with pytest.raises(cw.DataError, match="do not overlap"):
         cw.read_samples([first, write_raster(tmp_path / "d.tif", crs="EPSG:32634")], halves)
 
 

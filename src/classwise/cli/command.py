@@ -44,7 +44,9 @@ def output(help: str) -> Option:
     return file_flag("output", help, "-o")
 
 
-LABELS = file_flag("labels", "Labelled polygons or points, or a label raster.")._replace(is_input=True)
+LABELS = file_flag(
+    "labels", "Labelled polygons or points, or a label raster. Or a file or layer for each class."
+)._replace(is_input=True, repeats=True)
 
 
 class Command(click.Command):
@@ -99,8 +101,8 @@ class Command(click.Command):
             for name, values in given.items()
             if name in self.options and values
         }
-        if "mask_values" in keywords:
-            keywords["mask_values"] = _by_mask(keywords["mask_values"], click.get_current_context().meta["order"])
+        for name in keywords.keys() & {"mask_values", "mask_bits"}:
+            keywords[name] = _by_mask(name, keywords[name], click.get_current_context().meta["order"])
         reports = keywords.pop("report", ())
         run = ClusterOptions.of(keywords)
         keywords = {name: value for name, value in keywords.items() if name not in vars(run)}
@@ -168,10 +170,10 @@ def _merged(item: Option, values: tuple[Any, ...]) -> Any:
     return True if item.metavar == "[FILE]" and values[0] == "" else values[0]
 
 
-def _by_mask(lists: list[str], order: list[str]) -> list[Any]:
+def _by_mask(option: str, lists: list[str], order: list[str]) -> list[Any]:
     """Each list of values belongs to the mask before it, or to the first if it comes before them all."""
     by_mask: list[list[str]] = [[] for _ in range(max(order.count("mask"), 1))]
-    places = [at for at, name in enumerate(order) if name == "mask_values"]
+    places = [at for at, name in enumerate(order) if name == option]
     for text, place in zip(lists, places, strict=True):
         by_mask[max(order[:place].count("mask") - 1, 0)] += text.split(",")
     return [values or None for values in by_mask]

@@ -35,6 +35,14 @@ def is_label_name(name: str) -> bool:
     return re.fullmatch(words, _squeezed(name)) is not None
 
 
+def is_code_name(name: str) -> bool:
+    return is_label_name(name) or re.search(r"code|value|class|lulc|cover|^(m?cid|dn)$", _squeezed(name)) is not None
+
+
+def is_class_name(name: str) -> bool:
+    return is_label_name(name) or re.search(r"name|class|type|label|cover", _squeezed(name)) is not None
+
+
 def is_id_name(name: str) -> bool:
     if re.search(r"(?i)[_ .]id$", name):
         return not is_label_name(name)

@@ -29,6 +29,9 @@ def upgraded(content: dict[str, Any]) -> dict[str, Any]:
         "context": [],
         "label_name": content["label_name"],
         "index_base": content["index_base"],
+        "timeline": None,
+        "legend": [],
+        "min_area": None,
     }
     return content | {"recipe": recipe, "rule": _rule(content["rule"]), "trained_rows": "", "trained_areas": ""}
 

@@ -20,6 +20,8 @@ from classwise.formats.migrations import upgraded
 from classwise.methods.model import Model, Rule, has_shape
 from classwise.methods.registry import METHODS, method_named
 from classwise.recipe import Input, Recipe
+from classwise.recipe.stages.sieve import area
+from classwise.recipe.timeline import Timeline, moment_of
 from classwise.samples.footprint import Footprint
 
 VERSION = 2
@@ -181,6 +183,8 @@ def _recipe(stored: dict[str, Any]) -> Recipe:
             bool(item["is_named"]),
             None if item["role"] is None else str(item["role"]),
             None if item["wavelength"] is None else float(item["wavelength"]),
+            None if item["date"] is None else str(item["date"]),
+            None if item["category"] is None else int(item["category"]),
         )
         for item in stored["inputs"]
     )
@@ -191,7 +195,12 @@ def _recipe(stored: dict[str, Any]) -> Recipe:
         tuple((str(name), int(size)) for name, size in stored["context"]),
         None if stored["label_name"] is None else str(stored["label_name"]),
         int(stored["index_base"]),
+        None if stored["timeline"] is None else Timeline.checked(*stored["timeline"]),
+        tuple((int(code), str(name)) for code, name in stored["legend"]),
+        None if stored["min_area"] is None else area(stored["min_area"]),
     )
+    for date in filter(None, (item.date for item in inputs)):
+        moment_of(date)
     is_sound = (
         0 < recipe.n_inputs <= limits.FEATURES
         and len(inputs) in (0, recipe.n_inputs)

@@ -7,15 +7,15 @@ import numpy as np
 
 from classwise.core import limits
 from classwise.core.errors import OptionError
-from classwise.inputs.images import as_raster, open_image
-from classwise.inputs.shapes import is_shapes, open_shapes
-from classwise.inputs.sources import Data, is_path, is_plainly_table, name_of
+from classwise.inputs.granules import as_raster
+from classwise.inputs.images import open_image
+from classwise.inputs.shapes import is_shapes, open_labels
+from classwise.inputs.sources import Data, is_path, is_plainly_table, name_of, sources_of
 from classwise.options.reading import AreaOptions, ImageOptions
 from classwise.options.training import SamplingOptions
 from classwise.pipeline.sampling import LabelledImage
 from classwise.raster.areas import Areas
 from classwise.raster.grid import Grid
-from classwise.raster.source import files_of
 from classwise.recipe import Recipe
 from classwise.samples import Samples
 from classwise.samples.splits import Reservoir
@@ -28,13 +28,15 @@ _RARE_CLASS_PIXELS = 2000
 
 def open_areas(labels: Any, options: AreaOptions, grid: Grid, is_second: bool = False) -> Areas:
     """Options that a second set of areas has no use for are meant for the first."""
-    if is_shapes(labels):
+    sources = sources_of(labels)
+    labels = sources[0]
+    if len(sources) > 1 or is_shapes(labels):
         from classwise.raster.drawn import DrawnAreas
 
         if not is_second:
             options.refuse(f"{name_of(labels)} holds shapes", only=["unlabelled"])
-        layer = open_shapes(labels, options.layer if is_path(labels) or not is_second else None, grid)
-        files = tuple(files_of(labels)) if is_path(labels) else ()
+        layer_name = options.layer if is_path(labels) or not is_second else None
+        layer, files = open_labels(sources, layer_name, options.field, grid)
         return DrawnAreas(layer, grid, options.field, options.all_touched, files)
     from classwise.raster.label_raster import LabelRaster
 
@@ -59,9 +61,16 @@ def open_labelled(
         )
     scene = open_image(image, image_options, recipe, by_position)
     areas = open_areas(labels, area_options, scene.grid)
-    return LabelledImage(
-        scene, areas, recipe or Recipe(len(scene.bands), scene.inputs, features, label_name=areas.field)
-    )
+    if recipe is None:
+        recipe = Recipe(
+            len(scene.inputs),
+            scene.inputs,
+            features,
+            label_name=areas.field,
+            timeline=scene.timeline,
+            legend=areas.legend,
+        )
+    return LabelledImage(scene, areas, recipe)
 
 
 class Pixels(NamedTuple):

@@ -50,7 +50,7 @@ def is_image(data: Data) -> bool:
         return True
     if is_surely_table(source):
         return False
-    from classwise.raster.products import is_product
+    from classwise.raster.products.finding import is_product
     from classwise.raster.source import is_raster
 
     return is_product(source) or is_raster(source)

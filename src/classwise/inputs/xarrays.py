@@ -1,5 +1,8 @@
 """The bands and the georeferencing of a DataArray or Dataset, as rioxarray and odc-stac give them."""
 
+from collections import Counter
+from dataclasses import replace
+from datetime import datetime, time
 from typing import Any
 
 import numpy as np
@@ -9,7 +12,8 @@ from rasterio.crs import CRS
 from classwise.core.errors import DataError, listing
 from classwise.core.records import record
 from classwise.raster.arrays import ArrayDataset
-from classwise.raster.scene import stored_nodata
+from classwise.raster.stack import stored_nodata
+from classwise.recipe.timeline import label_of
 
 _SPATIAL = (("y", "x"), ("lat", "lon"), ("latitude", "longitude"), ("northing", "easting"))
 
@@ -39,6 +43,8 @@ def xarray_bands(scene: Any, dim: str) -> list[XarrayBand]:
                 f"one of {listing(variables)}"
             )
         (scene,) = variables.values()
+    if dim not in scene.dims and time_dim(scene):
+        return [_band(str(scene.name or ""), scene, scene.attrs)]
     if dim not in scene.dims:
         raise DataError(f"the DataArray has no dimension {dim!r}; give dim= as one of {listing(scene.dims)}")
     count, labels = scene.sizes[dim], scene[dim].values
@@ -69,6 +75,28 @@ def _band(name: str, values: Any, attributes: dict[str, Any]) -> XarrayBand:
     return XarrayBand(name, values, scale, offset, None if nodata is None else float(nodata))
 
 
+def time_dim(array: Any) -> Any:
+    """The dimension along which it has several dates, if any."""
+    dated = [name for name in array.dims if name in array.coords and array[name].dtype.kind == "M"]
+    return next((name for name in dated if array.sizes[name] > 1), None)
+
+
+def by_date(band: XarrayBand) -> dict[datetime | None, XarrayBand]:
+    """In order of time. A time of day counts only where two share a day."""
+    dim = time_dim(band.values)
+    if dim is None:
+        return {None: band}
+    moments = band.values[dim].values.astype("datetime64[s]").tolist()
+    if len(set(moments)) < len(moments):
+        raise DataError(f"the coordinate {dim!r} has the same time twice; merge those, as with groupby")
+    days = Counter(moment.date() for moment in moments)
+    dates = [moment if days[moment.date()] > 1 else datetime.combine(moment.date(), time()) for moment in moments]
+    return {
+        dates[at]: replace(band, values=band.values.isel({dim: at}, drop=True))
+        for at in np.argsort(band.values[dim].values)
+    }
+
+
 def spatial_dims(array: Any) -> tuple[Any, ...]:
     """Those of the rows and the columns: by their names, or else the last two."""
     return next((pair for pair in _SPATIAL if set(pair) <= set(array.dims)), array.dims[-2:])
@@ -81,8 +109,12 @@ def xarray_dataset(scene: Any) -> ArrayDataset:
         raise DataError(f"a DataArray over only {listing(scene.dims)} is no image; broadcast it to rows and columns")
     dim = "band"
     if not hasattr(scene, "data_vars") and dim not in scene.dims:
-        dim = next(name for name in scene.dims if name not in spatial_dims(scene))
-    bands = xarray_bands(scene, dim)
+        dim = next((name for name in scene.dims if name not in (*spatial_dims(scene), time_dim(scene))), dim)
+    bands = [
+        replace(own, name=f"{band.name}_{label_of(date)}") if date else own
+        for band in xarray_bands(scene, dim)
+        for date, own in by_date(band).items()
+    ]
     arrays = []
     for band in bands:
         spatial = spatial_dims(band.values)

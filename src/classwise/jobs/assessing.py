@@ -12,8 +12,8 @@ from classwise.core.errors import DataError, counted, listing
 from classwise.core.names import find_name
 from classwise.inputs.images import open_class_map
 from classwise.inputs.labelled import open_areas
-from classwise.inputs.shapes import is_shapes, open_shapes
-from classwise.inputs.sources import Data, paths_among
+from classwise.inputs.shapes import is_shapes, open_labels
+from classwise.inputs.sources import Data, paths_among, sources_of
 from classwise.jobs.boundary import job
 from classwise.kernels.batch import MISSING, REJECTED
 from classwise.kernels.posterior import NO_PROBABILITIES
@@ -51,7 +51,8 @@ def assess(map: Data, labels: Data, *, areas: AreaOptions, masks: MaskOptions) -
 
     class_map = open_class_map(map, masks)
     scene = class_map.scene
-    layer = open_shapes(labels, areas.layer, scene.grid) if is_shapes(labels) else None
+    sources = sources_of(labels)
+    layer = open_labels(sources, areas.layer, areas.field, scene.grid)[0] if is_shapes(sources[0]) else None
     if layer and (shapely.get_dimensions(layer.shapes) <= 0).all():
         areas.refuse(f"{layer.name} holds points", only=["all_touched", "unlabelled"])
         report = _from_points(class_map, layer, areas.field)

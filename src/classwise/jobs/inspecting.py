@@ -156,13 +156,15 @@ def _image(scene: "Scene") -> FactsReport:
     keys = "index", "dtype", "nodata", "scale", "offset", "role", "wavelength"
     summary = {
         "kind": "image",
+        "holds": scene.summary,
         "width": grid.width,
         "height": grid.height,
         "n_bands": len(bands),
         "pixel_size": f"{grid.step:.6g}",
         "coordinate_system": grid.crs.to_string()[:80] if grid.crs else "none",
         "bands": [
-            {"name": band.name, "path": band.raster.name} | {key: getattr(band, key) for key in keys} for band in bands
+            {"name": item.name, "date": item.date, "path": band.raster.name} | {key: getattr(band, key) for key in keys}
+            for item, band in zip(scene.inputs, bands, strict=True)
         ],
     }
     columns: list[Column] = [("Band", TEXT, scene.inputs), ("Type", TEXT, [band.dtype for band in bands])]

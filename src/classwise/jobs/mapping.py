@@ -57,11 +57,11 @@ def map_scene(
     with ExitStack() as stack:
         if model_file.save_model:  # It takes its name only once the map has.
             write_model(model, stack.enter_context(whole_file(model_file.save_model)))
-        cover = write_map(model, study.image.scene, output, outputs, checks_units=False, progress=progress)
+        cover, seen = write_map(model, study.image.scene, output, outputs, checks_units=False, progress=progress)
     parts: dict[str, Any] = vars(report) | {"title": MapReport.title, "model": model}
     for name in ("validation", "scores"):
         parts[name] = parts[name] and before_context(parts[name], model)
-    return TrainedMapReport(**parts, cover=cover, scene=study.image.scene, applied=model)
+    return TrainedMapReport(**parts, cover=cover, seen=seen, scene=study.image.scene, applied=model)
 
 
 @job
@@ -107,5 +107,5 @@ def mapped(
     scene = open_image(image, image_options, classifier.recipe, match.by_position)
     files = (*scene.files, *paths_among(model))
     check_outputs(map_files(output, outputs), files)
-    cover = write_map(classifier, scene, output, outputs, checks_units=not match.as_is, progress=progress)
-    return MapReport(source=scene.name, files=files, cover=cover, scene=scene, applied=classifier)
+    cover, seen = write_map(classifier, scene, output, outputs, checks_units=not match.as_is, progress=progress)
+    return MapReport(source=scene.name, files=files, cover=cover, seen=seen, scene=scene, applied=classifier)

@@ -9,14 +9,14 @@ from classwise.core.errors import DataError, OptionError, listing
 from classwise.core.outputs import PathLike, check_outputs
 from classwise.formats.spreadsheet import as_spreadsheet_text
 from classwise.inputs.images import open_class_map
+from classwise.inputs.shapes import read_shapes
 from classwise.inputs.sources import Data
 from classwise.jobs.boundary import job
 from classwise.options.outputs import DesignOptions
 from classwise.options.reading import MaskOptions
 from classwise.raster.class_map import ClassMap
-from classwise.raster.grid import Grid
 from classwise.raster.source import files_of
-from classwise.raster.vectors import VECTOR_DRIVERS, read_layer, write_layer
+from classwise.raster.vectors import VECTOR_DRIVERS, write_layer
 from classwise.report.results import SampleReport
 
 
@@ -49,7 +49,7 @@ def sample_map(map: Data, output: PathLike, *, design: DesignOptions, masks: Mas
     class_map = open_class_map(map, masks)
     scene, names, pixels = class_map.scene, class_map.names, class_map.pixels
     check_outputs(files_of(output) if suffix == ".shp" else [output], scene.files)
-    _refuse_to_lose_labels(Path(output), scene.grid)
+    _refuse_to_lose_labels(Path(output))
 
     counts = allocation(design.count or _size_for(class_map, design), pixels, class_map.areas)
     strata, rows, columns = class_map.draw(counts, design.seed)
@@ -87,11 +87,12 @@ def _size_for(class_map: ClassMap, design: DesignOptions) -> int:
     return max(sample_size(class_map.areas, np.broadcast_to(expected, strata), design.standard_error), 2 * strata)
 
 
-def _refuse_to_lose_labels(path: Path, grid: Grid) -> None:
+def _refuse_to_lose_labels(path: Path) -> None:
     if path.is_file() and path.stat().st_size:
-        columns = read_layer(path, None, grid, "choose another name").columns
+        columns = read_shapes(path, None, "choose another name")[0].columns
         own = [values for name, values in columns.items() if not name.startswith("stratum") and name not in ("X", "Y")]
-        if "reference" not in columns or any(value not in (None, "") for values in own for value in values):
+        is_labelled = any(value not in (None, "") and value == value for values in own for value in values)
+        if "reference" not in columns or is_labelled:
             raise DataError(
                 f"{path} exists and is not an unlabelled sample, so its content would be lost; choose another name"
             )

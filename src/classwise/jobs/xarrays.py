@@ -1,5 +1,6 @@
 """Classify an xarray DataArray or Dataset, through the same stages as a file."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,20 +8,23 @@ import numpy as np
 from classwise.core.errors import DataError
 from classwise.core.names import distinct_names, is_generic
 from classwise.distributed.arrays import is_lazy, lazily, over_chunks
-from classwise.inputs.images import overridden
+from classwise.inputs.images import overridden, timeline_of
 from classwise.inputs.models import as_model
 from classwise.inputs.sources import library_of, name_of
-from classwise.inputs.xarrays import XarrayBand, spatial_dims, xarray_bands
+from classwise.inputs.xarrays import XarrayBand, by_date, spatial_dims, time_dim, xarray_bands
 from classwise.jobs.boundary import job
 from classwise.methods.model import Model
 from classwise.options.outputs import ContextOptions
-from classwise.options.reading import MatchOptions, ValueOptions
+from classwise.options.reading import CloudOptions, MatchOptions, SeriesOptions, ValueOptions
 from classwise.pipeline.arrays import NAME, ArrayTask
 from classwise.pipeline.classify import stages_of
 from classwise.raster.fill import probe_windows
 from classwise.raster.legend import Legend
-from classwise.recipe import Input, bind
+from classwise.raster.quality import FMASK, named_scheme
+from classwise.recipe import Input, Recipe, bind
 from classwise.recipe.stages.block import halo_of
+from classwise.recipe.stages.preparation import Observed, Preparation
+from classwise.recipe.timeline import Timeline
 
 
 @job
@@ -31,6 +35,8 @@ def classify_xarray(
     dim: str = "band",
     probabilities: bool = False,
     context: ContextOptions,
+    series: SeriesOptions,
+    clouds: CloudOptions,
     value_options: ValueOptions,
     match: MatchOptions,
 ) -> Any:
@@ -40,7 +46,8 @@ def classify_xarray(
     ----------
     model : path, Model, or fitted classifier from classwise or scikit-learn
     scene : DataArray or Dataset
-        As rioxarray and odc-stac give them. A Dataset has a variable for each band.
+        As rioxarray and odc-stac give them. A Dataset has a variable for each band. A model of a series takes all
+        its dates for one map, and any other model maps each date.
     dim : str
         The DataArray's dimension of bands.
     probabilities : bool
@@ -58,19 +65,24 @@ def classify_xarray(
     if "xarray" not in library_of(scene):
         raise DataError(f"{name_of(scene)} is not a DataArray or Dataset; give it to classify_raster instead")
     classifier = as_model(model).with_majority(context.majority)
-    bands = _bound(xarray_bands(scene, dim), classifier, value_options, match.by_position)
+    offered = xarray_bands(scene, dim)
+    bands = _bound(
+        offered if clouds.keep_clouds else _without_clouds(offered), classifier, value_options, match.by_position
+    )
+    bands, preparation = _prepared(bands, classifier.recipe, series, match.by_position)
     stack = xr.concat([band.values for band in bands], dim, coords="minimal", compat="override", join="exact")
     dims = bands[0].values.dims
     stack = stack.transpose(dim, ..., *spatial_dims(bands[0].values))
     # As (bands, ..., rows, columns), even where the pixels are only a list of points.
     data = stack.data[(slice(None), *[None] * (3 - stack.ndim))]
 
-    legend = Legend.of(classifier.classes, classifier.rule.rejects)
+    legend = Legend.of(classifier.classes, classifier.rule.rejects, codes=classifier.recipe.legend)
     coding = np.array([band.coding for band in bands])
     task = ArrayTask(
         classifier,
         stages_of(classifier, probabilities),
         coding,
+        preparation,
         None if probabilities else legend.table,
         value_options.nodata != "none",
         match.as_is,
@@ -101,8 +113,46 @@ def classify_xarray(
 def _bound(bands: list[XarrayBand], model: Model, value_options: ValueOptions, by_position: bool) -> list[XarrayBand]:
     names = distinct_names([band.name or f"band_{at + 1}" for at, band in enumerate(bands)])
     offered = [Input.called(name)._replace(is_named=not is_generic(name)) for name in names]
-    bands = overridden(bands, value_options)
-    return [bands[at] for at in bind(model.recipe, offered, NAME, by_position)]
+    usual = [
+        at for at, band in enumerate(bands) if not named_scheme(band.name) or band.name in (model.feature_names or ())
+    ]
+    bands, offered = overridden([bands[at] for at in usual], value_options), [offered[at] for at in usual]
+    return [bands[at] for at in bind(model.recipe.bands, offered, NAME, by_position)]
+
+
+def _without_clouds(bands: list[XarrayBand]) -> list[XarrayBand]:
+    """A variable that is named like a provider's quality band applies to the others of its dimensions."""
+    import xarray as xr
+
+    for quality in bands:
+        scheme = named_scheme(quality.name)
+        if scheme and scheme.bands == 1 and scheme is not FMASK:
+            is_flagged = xr.apply_ufunc(scheme.flags, quality.values, dask="parallelized", output_dtypes=[bool])
+            is_clear = ~is_flagged.reset_coords(drop=True)
+            bands = [
+                replace(band, values=band.values.where(is_clear))
+                if set(is_clear.dims) <= set(band.values.dims)
+                else band
+                for band in bands
+            ]
+    return bands
+
+
+def _prepared(
+    bands: list[XarrayBand], recipe: Recipe, options: SeriesOptions, by_position: bool
+) -> tuple[list[XarrayBand], Preparation | None]:
+    """A model of one date maps each date, unless a composite is asked for."""
+    is_series = any(time_dim(band.values) for band in bands) and bool(recipe.timeline or options.composite)
+    timeline = timeline_of(options, recipe, is_series, NAME)
+    if not timeline and recipe.bands.inputs == recipe.inputs:
+        return bands, None
+    dated = [by_date(band) if timeline else {None: band} for band in bands]
+    wanted = recipe.bands.inputs or [Input(f"band_{at + 1}") for at in range(len(bands))]
+    observed = [Observed(item, tuple(filter(None, dates))) for item, dates in zip(wanted, dated, strict=True)]
+    inputs = recipe.inputs or wanted
+    owners = [wanted.index(item.band) for item in inputs]
+    preparation = Preparation.of(observed, inputs, owners, timeline or Timeline(), NAME, by_position)
+    return [band for dates in dated for band in dates.values()], preparation
 
 
 def _georeferenced(result: Any, nodata: float, scene: Any, band: Any) -> Any:

@@ -1,10 +1,25 @@
 """How tables, images and labelled areas are read."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Any, ClassVar
 
-from classwise.core.options import EVERYDAY, Numbers, Options, boolean, number, numbers, one_of, option, switch, words
+from classwise.core.options import (
+    EVERYDAY,
+    Numbers,
+    Options,
+    boolean,
+    number,
+    numbers,
+    one_of,
+    option,
+    switch,
+    unchanged,
+    words,
+)
 from classwise.core.records import keyword_record
+from classwise.recipe.timeline import period
 
 LABEL_OPTIONS = ("field", "layer")  # Tables and areas both have these.
 
@@ -18,6 +33,18 @@ def _nodata(value: Any) -> float | str:
 
 def _numbers_or_none(value: Numbers) -> tuple[float, ...]:
     return () if str(value).lower() == "none" else numbers(value)
+
+
+def _resolution(value: float | str) -> float:
+    return number(0)(str(value).strip().removesuffix("m"))
+
+
+def _dates(value: str | Iterable[Any]) -> tuple[datetime, ...]:
+    try:
+        moments = [datetime.fromisoformat(re.sub(r"[/_.](?=\d\d?\b)", "-", word)[:19]) for word in words(value)]
+    except ValueError:
+        raise ValueError("dates with the year first, as in 2020-03-01,2020-04-15") from None
+    return tuple(moment.replace(tzinfo=None) for moment in moments)
 
 
 def _masks(value: Any) -> tuple[Any, ...]:
@@ -84,12 +111,16 @@ class MaskOptions(NodataOptions):
         (),
         _masks,
         "FILE",
-        "Use only what lies in these polygons, or where this raster is not 0. It may repeat.",
+        "Use only what lies in these polygons, or where this raster is not 0, or what a provider's quality file calls "
+        "clear. It may be a quoted pattern or a band of the image, and may repeat.",
         repeats=True,
         is_input=True,
     )
     mask_values: tuple[tuple[float, ...] | None, ...] | None = option(
         None, _mask_values, "LIST", "Leave out these values of the mask before it instead.", repeats=True
+    )
+    mask_bits: tuple[tuple[float, ...] | None, ...] | None = option(
+        None, _mask_values, "LIST", "Or leave out what has any of these bits set, counting from 0.", repeats=True
     )
 
 
@@ -105,10 +136,43 @@ class ValueOptions(NodataOptions):
 
 
 @keyword_record
-class ImageOptions(ValueOptions, MaskOptions):
+class SeriesOptions(Options):
+    heading: ClassVar[str] = "Series"
+    gaps: str | None = option(
+        None,
+        one_of("interpolate", "nodata"),
+        "HOW",
+        "For what is missing on some dates: interpolate (the default) or nodata.",
+    )
+    period: str | None = option(None, period, "STEP", "Put the dates on a regular timeline, such as 16d or month.")
+    composite: str | None = option(None, one_of("median"), "median", "Take the median of all dates, or of each period.")
+
+
+@keyword_record
+class CloudOptions(Options):
+    heading: ClassVar[str] = NodataOptions.heading
+    keep_clouds: bool = switch("Do not apply the image's own quality band.")
+
+
+@keyword_record
+class GridOptions(Options):
+    heading: ClassVar[str] = "Grid"
+    grid: Any = option(None, unchanged, "FILE", "Put every layer on the grid of this raster.", is_input=True)
+    resolution: float | None = option(None, _resolution, "SIZE", "The side of a pixel, in the grid's units.")
+    crop: bool = switch("Read and write only the box around the polygons of the mask.")
+
+
+@keyword_record
+class ImageOptions(SeriesOptions, GridOptions, CloudOptions, ValueOptions, MaskOptions):
     heading: ClassVar[str] = "Bands"
     bands: tuple[str, ...] = option(
-        (), words, "LIST", "The bands to use, by name, role or number from 1.", is_list=True
+        (), words, "LIST", "The bands to use, as in red,nir or B4,B8A or 1-7.", is_list=True
+    )
+    categorical: tuple[str, ...] = option(
+        (), words, "BANDS", "Bands whose numbers are only names, besides those that declare it; or none.", is_list=True
+    )
+    dates: tuple[datetime, ...] = option(
+        (), _dates, "LIST", "The date of each file, where they carry none.", is_list=True, heading=SeriesOptions.heading
     )
 
 

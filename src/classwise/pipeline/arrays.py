@@ -1,5 +1,7 @@
 """Takes an array, or one chunk of a lazy one, through the same stages as a window of a file."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from classwise.core.records import record
@@ -8,6 +10,7 @@ from classwise.methods.model import Model
 from classwise.raster.fill import count_fill, is_zero_border, note_fill, without_fill
 from classwise.recipe.drift import check_scene
 from classwise.recipe.stages.block import Block, Stage, run_stages
+from classwise.recipe.stages.preparation import Preparation
 
 NAME = "the scene"
 
@@ -17,6 +20,7 @@ class ArrayTask:
     model: Model
     stages: tuple[Stage, ...]
     coding: np.ndarray
+    preparation: Preparation | None
     table: np.ndarray | None  # Pixel values by class code, or None for probabilities.
     hides_fill: bool
     as_is: bool
@@ -28,8 +32,8 @@ class ArrayTask:
             blocks = [self._block(probe, has_border) for probe in probes]
             values = np.concatenate([block.pixels[block.usable().ravel()] for block in blocks])
             names = self.model.feature_names or [f"band {at + 1}" for at in range(len(self.coding))]
-            decoded = Batch.of(values, self.coding).decoded()
-            check_scene(NAME, names[: len(self.coding)], decoded, self.coding, self.model.profile)
+            coding = blocks[0].coding
+            check_scene(NAME, names[: len(coding)], Batch.of(values, coding).decoded(), coding, self.model.profile)
         return has_border
 
     def run(self, values: np.ndarray, has_border: bool) -> np.ndarray:
@@ -47,5 +51,14 @@ class ArrayTask:
         return out
 
     def _block(self, values: np.ndarray, has_border: bool) -> Block:
-        block = Block(values, self.coding)
-        return without_fill(block, lambda: has_border) if self.hides_fill and values.size else block
+        if self.preparation:
+            planes = np.full(values.shape, np.nan, np.result_type(values, np.float32))
+            for at, plane in enumerate(planes):
+                own = self._without_fill(Block(values[at : at + 1], self.coding[at : at + 1]), has_border=False)
+                own = replace(own, values=Batch.of(own.values[0]).stored.array[None])
+                own.lay_into(0, plane, self.coding[at])
+            return self.preparation(Block(planes, self.coding * [1, 1, np.nan]))
+        return self._without_fill(Block(values, self.coding), has_border)
+
+    def _without_fill(self, block: Block, has_border: bool) -> Block:
+        return without_fill(block, lambda: has_border) if self.hides_fill and block.values.size else block

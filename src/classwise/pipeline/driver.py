@@ -52,20 +52,17 @@ class _Tiles:
             for column in range(left // width * width, right, width)
         ]
         shape = window.height, window.width
-        values = np.empty((len(scene.bands), *shape), scene.dtype)
-        hidden = fill = None
+        values, layers = np.empty((len(scene.bands), *shape), scene.dtype), {}
         for row, column in reversed(corners):  # The newest first: other threads are busy with the older ones.
             tile = Window(column, row, min(width, scene.grid.width - column), min(height, scene.grid.height - row))
             shared = tile.intersection(window)
             part, place = self._tile(tile)[within(shared, tile)], within(shared, window)
             values[:, *place] = part.values
-            if part.hidden is not None:
-                hidden = np.zeros(shape, bool) if hidden is None else hidden
-                hidden[place] = part.hidden
-            if part.fill is not None:
-                fill = np.full(shape, np.nan) if fill is None else fill
-                fill[place] = part.fill
-        return Block(values, scene.coding, hidden, fill)
+            for name, layer in part.layers().items():
+                if name not in layers:
+                    layers[name] = np.full(shape, np.nan if name == "fill" else 0, layer.dtype)
+                layers[name][place] = layer
+        return Block(values, scene.coding, **layers)
 
     def _tile(self, tile: Window) -> Block:
         key = tile.row_off, tile.col_off

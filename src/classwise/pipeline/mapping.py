@@ -1,6 +1,5 @@
 """Writes a map: workers read and classify windows while the caller writes the finished ones, in order."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from pathlib import Path
@@ -9,18 +8,18 @@ from typing import NamedTuple
 import numpy as np
 from rasterio.windows import Window
 
-from classwise.core.errors import OptionError, warn
+from classwise.core.errors import OptionError
 from classwise.core.outputs import PathLike
 from classwise.core.records import record
 from classwise.core.threads import distribute, serial_blas
-from classwise.kernels.batch import MISSING, Batch
+from classwise.kernels.batch import MISSING
 from classwise.kernels.maps import look_up
 from classwise.methods.model import Model
 from classwise.options.outputs import MapOptions
 from classwise.pipeline.classify import stages_of
 from classwise.pipeline.driver import Driver
+from classwise.pipeline.observations import Observations
 from classwise.raster.class_map import TRAINED_AREAS_TAG, ClassAreas
-from classwise.raster.fill import count_fill, note_fill
 from classwise.raster.hectares import PixelAreas, measured
 from classwise.raster.legend import Legend
 from classwise.raster.scene import Scene
@@ -32,7 +31,6 @@ from classwise.recipe.stages.layers import LAYERS
 Progress = Callable[[int, int], None]
 
 _TASK_BYTES = 2**23  # Of the results of a task on a cluster.
-_PROBED_PIXELS = 10_000
 
 
 def map_files(output: PathLike, options: MapOptions) -> list[PathLike]:
@@ -49,8 +47,12 @@ class _MapTile(NamedTuple):
     values: list[np.ndarray]  # For the map, and then each layer.
     pixels: np.ndarray
     hectares: np.ndarray
-    fill: Counter[float]
-    probe: np.ndarray  # A few of the valid pixels, to judge the scene by.
+    seen: Observations
+
+
+class WrittenMap(NamedTuple):
+    cover: ClassAreas
+    seen: Observations
 
 
 @record
@@ -71,13 +73,8 @@ class _Painter:
         if block.probabilities is not None:
             probabilities = np.ascontiguousarray(block.probabilities.transpose(2, 0, 1), np.float32)
             values += [LAYERS[name].values(probabilities, codes) for name in self.layers]
-
-        odd_stride = (scene.grid.width * scene.grid.height // _PROBED_PIXELS) | 1  # So as not to follow one column.
-        probed = np.arange(0, codes.size, odd_stride)
-        rows, columns = np.divmod(probed[codes.ravel()[probed] != MISSING], window.width)
-        probe = block.values[: len(scene.bands), rows, columns].T
         pixels, hectares = measured(codes, len(self.table), self.pixel_areas, window)
-        return _MapTile(window, values, pixels, hectares, count_fill(block.fill), probe)
+        return _MapTile(window, values, pixels, hectares, Observations.of(block, codes != MISSING, scene))
 
 
 def write_map(
@@ -89,9 +86,9 @@ def write_map(
     checks_units: bool,
     tags: Mapping[str, str] | None = None,
     progress: Progress | None = None,
-) -> ClassAreas:
+) -> WrittenMap:
     """`scene` has the model's inputs, in its order."""
-    legend = Legend.of(model.classes, model.rule.rejects, options.colors)
+    legend = Legend.of(model.classes, model.rule.rejects, options.colors, model.recipe.legend)
     model.rule.prepare(scene.grid.width * scene.grid.height)
     layer_bytes = 12 * len(model.classes) if options.layers else 0
     shape = scene.window_shape(layer_bytes + (12 * model.n_features if model.recipe.features else 0))
@@ -100,12 +97,12 @@ def write_map(
     windows = scene.grid.windows(*shape)
     together = max(_TASK_BYTES // (shape[0] * shape[1] * (1 + layer_bytes)), 1)
     pixels, hectares = np.zeros(len(legend.table), np.int64), np.zeros(len(legend.table))
-    fill, probes = Counter[float](), []
+    seen = Observations()
 
     with (
         scene.opened(),
         serial_blas(),
-        Writer(scene.grid, shape[0], options.cog, scene.bands[0].raster) as writer,
+        Writer(scene.grid, shape[0], options.cog) as writer,
         closing(distribute(painter, windows, together)) as tiles,
     ):
         tags, names = dict(tags or {}), [str(name) for name in model.classes]
@@ -117,18 +114,15 @@ def write_map(
                 draft.write(values, tile.window)
             pixels += tile.pixels
             hectares += tile.hectares
-            fill += tile.fill
-            probes.append(tile.probe)
+            seen.add(tile.seen)
             if progress:
                 progress(done, len(windows))
         if checks_units:
-            check_units(model, scene, Batch.of(np.concatenate(probes), scene.coding).decoded())
+            check_units(model, scene, seen.features[:, : len(scene.inputs)])
         writer.finish()
 
-    note_fill(scene.name, fill)
-    if pixels[MISSING] == pixels.sum():
-        warn(f"every pixel of {scene.name} is nodata or masked, so the map is empty")
-    return ClassAreas(Raster(str(output)), legend, pixels, hectares if painter.pixel_areas else None)
+    seen.explain(scene)
+    return WrittenMap(ClassAreas(Raster(str(output)), legend, pixels, hectares if painter.pixel_areas else None), seen)
 
 
 def check_units(model: Model, scene: Scene, values: np.ndarray) -> None:

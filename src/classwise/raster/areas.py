@@ -36,6 +36,7 @@ class Areas:
     name: str
     noun: str  # What a part is: "polygon", "point", "patch" or "class".
     field: str | None = None
+    legend: tuple[tuple[int, str], ...] = ()  # Each class's code and name, where the labels have both.
     grid: Grid
     parts: Parts
     files: tuple[str, ...]

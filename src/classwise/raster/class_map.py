@@ -2,8 +2,6 @@
 
 from collections import Counter
 from functools import partial
-from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 from rasterio.windows import Window
@@ -14,7 +12,7 @@ from classwise.core.records import record
 from classwise.core.threads import run_all
 from classwise.raster.fill import note_fill
 from classwise.raster.hectares import PixelAreas, measured
-from classwise.raster.legend import Legend, class_colours, tagged_names
+from classwise.raster.legend import Legend, class_colours, declared_names, tagged_names
 from classwise.raster.scene import Scene
 from classwise.raster.source import Raster
 from classwise.samples.fill import WHOLE_FILLS
@@ -171,17 +169,12 @@ def _census(scene: Scene, pixel_areas: PixelAreas | None, window: Window) -> dic
 
 
 def _described(scene: Scene) -> tuple[dict[int, str], int | None, dict[int, tuple[int, ...]], dict[str, str]]:
-    """The names of values, that of rejected pixels, the palette and the tags.
-
-    Names come from our tags, or else from GDAL's sidecar or an ENVI header.
-    """
+    """The names of values, that of rejected pixels, the palette and the tags."""
     raster = scene.bands[0].raster
     with raster.opened() as dataset:
         tags = dataset.tags()
-        listed = [name.strip() for name in dataset.tags(ns="ENVI").get("class_names", "").strip("{}").split(",")]
         palette = dataset.colormap(1) if dataset.colorinterp[0].name == "palette" else {}
-    tagged, rejected = tagged_names(tags)
-    return tagged or _sidecar_names(Path(f"{raster.name}.aux.xml")) or dict(enumerate(listed)), rejected, palette, tags
+    return declared_names(raster), tagged_names(tags)[1], palette, tags
 
 
 def _trained_areas(tags: dict[str, str], source: str) -> Footprint:
@@ -212,17 +205,3 @@ def _legend(
         int(nodata) if nodata is not None and abs(nodata) < 2**63 else 0,
         rejected,
     )
-
-
-def _sidecar_names(sidecar: Path) -> dict[int, str]:
-    """Its categories or, from its attribute table, the first column of text by the first of numbers."""
-    if not sidecar.is_file():
-        return {}
-    try:
-        root = ElementTree.parse(sidecar)
-        kinds = [field.findtext("Type") for field in root.iter("FieldDefn")]
-        rows = [[cell.text or "" for cell in row] for row in root.iter("Row")] if {"0", "2"} <= set(kinds) else []
-        categories = dict(enumerate(category.text or "" for category in root.iter("Category")))
-        return categories or {int(row[kinds.index("0")]): row[kinds.index("2")] for row in rows}
-    except (ElementTree.ParseError, ValueError, IndexError) as error:
-        raise DataError(f"{sidecar} is damaged ({error}); delete it") from error

@@ -18,6 +18,7 @@ class DrawnAreas(Areas):
         self.name, self.grid, self.all_touched, self.files = layer.name, grid, all_touched, files
         self.field = layer.label_column(field)
         labels = Labels.read(layer.columns[self.field], f"{layer.name}, column {self.field!r},")
+        self.legend = layer.legend(self.field, labels)
         shapes, owners, repaired = simple_parts(layer.shapes)
         if len(blank := np.unique(owners[labels.codes[owners] < 0])):
             raise DataError(

@@ -1,17 +1,34 @@
 """A grid of pixels on the ground."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from affine import Affine
 from rasterio.crs import CRS
+from rasterio.transform import rowcol
 from rasterio.windows import Window
 
 from classwise.core.errors import DataError
 
 _PIXEL_TOLERANCE = 1e-3
+_EVERYWHERE = (-1e9, -1e9, 1e9, 1e9)
+
+
+class ControlPoints(NamedTuple):
+    """What places an image that has not been warped: ground control points, or else a sensor model."""
+
+    points: Any
+    crs: CRS | None
+    sensor_model: Any
+
+    def pixels(self, crs: CRS | None, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        own = self.crs if self.points else CRS.from_epsg(4326)
+        if crs and own and crs != own:
+            x, y = reprojected(crs, own, x, y)
+        heights = None if self.points else np.full(len(x), self.sensor_model.height_off)
+        rows, columns = rowcol(self.points or self.sensor_model, x, y, heights, op=float)
+        return np.asarray(columns), np.asarray(rows)
 
 
 @dataclass(frozen=True)
@@ -20,11 +37,17 @@ class Grid:
     transform: Affine
     width: int
     height: int
+    control: Any = field(default=None, compare=False)  # Without a transform: a ControlPoints, if the image has them.
 
     @staticmethod
     def of(dataset: Any) -> "Grid":
         crs = dataset.crs if dataset.crs and not dataset.transform.is_identity else None
-        return Grid(crs, dataset.transform, dataset.width, dataset.height)
+        is_placed = not dataset.transform.is_identity or not (dataset.gcps[0] or dataset.rpcs)
+        control = None if is_placed else ControlPoints(dataset.gcps[0], dataset.gcps[1], dataset.rpcs)
+        return Grid(crs, dataset.transform, dataset.width, dataset.height, control)
+
+    def __hash__(self) -> int:
+        return hash((self.transform, self.width, self.height))  # That of a CRS takes as long as writing it out.
 
     def needs_reprojection(self, crs: CRS | None, x: float, y: float) -> bool:
         """Whether coordinates in `crs` near (x, y) differ from ours.
@@ -72,6 +95,18 @@ class Grid:
         return np.array(
             other.pixels(*self.coordinates(np.array([0, 1, 0, 1]) * self.width, np.array([0, 0, 1, 1]) * self.height))
         )
+
+    def bounds_in(self, other: "Grid") -> tuple[float, float, float, float]:
+        """The left, top, right and bottom of this grid, in the pixels of `other`."""
+        along, ends = np.linspace(0, 1, 17), np.repeat([0, 1], 17)
+        across, down = np.concatenate([along, along, ends]), np.concatenate([ends, along, along])
+        x, y = self.coordinates(across * self.width, down * self.height)
+        if not other.shares_crs(self):
+            if self.width * self.step > (90 if self.crs and self.crs.is_geographic else 1e7):
+                return _EVERYWHERE  # It reaches where the other's system does not.
+            x, y = reprojected(self.crs, other.crs, x, y)
+        columns, rows = other.pixels(x, y)
+        return float(columns.min()), float(rows.min()), float(columns.max()), float(rows.max())
 
     def is_parallel_to(self, other: "Grid") -> bool:
         columns, rows = self.corners_in(other)
@@ -125,29 +160,3 @@ def reprojected(source: Any, target: Any, *axes: np.ndarray) -> np.ndarray:
     if not np.isfinite(moved).all():
         raise failure
     return moved
-
-
-def common_grid(grids: Sequence[Grid], sources: Sequence[str]) -> Grid:
-    """The finest grid, cut to the area that all cover."""
-    finest = min(range(len(grids)), key=lambda at: round(grids[at].step / grids[0].step, 6))
-    base = grids[finest]
-    low, high = np.zeros(2), np.array([base.width, base.height], float)
-    for grid, source in zip(grids, sources, strict=True):
-        if grid == base:
-            continue
-        pair = f"{source} and {sources[finest]}"
-        if not base.shares_crs(grid) or not grid.is_parallel_to(base):
-            raise DataError(
-                f"{pair} differ in coordinate system or rotation; reproject one onto the other, as with gdalwarp"
-            )
-        corners = grid.corners_in(base)
-        low, high = np.maximum(low, corners.min(axis=1)), np.minimum(high, corners.max(axis=1))
-        if (np.ceil(high - 0.5) <= np.floor(low + 0.5)).any():
-            raise DataError(
-                f"{pair} do not overlap; give bands of one scene, or mosaic the tiles first, as with gdalbuildvrt"
-            )
-    (left, top), (right, bottom) = np.floor(low + 0.5).astype(int).tolist(), np.ceil(high - 0.5).astype(int).tolist()
-    window = base.cropped(Window(left, top, right - left, bottom - top))
-    return Grid(
-        base.crs or next((grid.crs for grid in grids if grid.crs), None), window.transform, window.width, window.height
-    )

@@ -14,7 +14,7 @@ from classwise.kernels.maps import number_patches
 from classwise.raster.areas import Areas, Painted, Parts, place_keys
 from classwise.raster.grid import Grid
 from classwise.raster.legend import tagged_names
-from classwise.raster.source import Overlay, Raster, bounded_cache
+from classwise.raster.source import Overlay, Raster, bounded_cache, require_one_band
 from classwise.samples.fill import WHOLE_FILLS
 from classwise.samples.labels import Labels, rows_by_class
 
@@ -36,7 +36,8 @@ class _Strip(NamedTuple):
 class LabelRaster(Areas):
     def __init__(self, raster: Raster, grid: Grid, unlabelled: Sequence[float] | None) -> None:
         self.name, self.grid, self.files = raster.name, grid, tuple(raster.files())
-        self._overlay = Overlay(raster, grid, "a label raster")
+        require_one_band(raster, "a label raster")
+        self._overlay = Overlay(raster, grid)
         with raster.opened() as dataset:
             names, rejected = tagged_names(dataset.tags())
         nodata = self._overlay.nodata

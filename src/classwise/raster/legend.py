@@ -1,8 +1,10 @@
 """How classes appear in a map: pixel values, names and colours."""
 
 import colorsys
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
@@ -10,6 +12,7 @@ import numpy as np
 
 from classwise.core.errors import DataError, OptionError, listing
 from classwise.core.records import record
+from classwise.raster.source import Raster
 from classwise.samples.labels import Labels
 
 REJECTED_NAME = "(unclassified)"
@@ -50,12 +53,25 @@ class Legend:
     dtype: str
     nodata: int
     rejected: int | None
+    names: tuple[str, ...] = ()  # If they are other than the classes.
 
     @staticmethod
-    def of(classes: np.ndarray, rejects: bool = False, colours: Mapping[Any, str] | None = None) -> "Legend":
-        """Integer labels are their own pixel values, and others become 1 to K."""
+    def of(
+        classes: np.ndarray,
+        rejects: bool = False,
+        colours: Mapping[Any, str] | None = None,
+        codes: Sequence[tuple[int, str]] = (),
+    ) -> "Legend":
+        """Integer labels are their own pixel values, and others become 1 to K, unless `codes` pairs the two."""
         whole = classes.dtype.kind in "iub" or (classes.dtype.kind == "f" and (classes == np.floor(classes)).all())
         values = [int(label) for label in classes] if whole else list(range(1, len(classes) + 1))
+        names, numbers = dict(codes), {name: code for code, name in codes}
+        if codes and not whole and all(name in numbers for name in classes.tolist()):
+            values = [numbers[name] for name in classes.tolist()]
+        shown = tuple(
+            names.get(value, str(name)) if whole else str(name)
+            for value, name in zip(values, classes.tolist(), strict=True)
+        )
         used = set(values)
         for dtype in _DTYPES:
             limits = np.iinfo(dtype)
@@ -63,8 +79,8 @@ class Legend:
             top = min(limits.max, 2**53)
             free = [value for value in (0, *range(top, max(top - len(values) - 2, 0), -1)) if value not in used]
             if limits.min <= min(values) and max(values) <= limits.max and len(free) > rejects:
-                painted = class_colours(classes, colours or {})
-                return Legend(classes, tuple(values), painted, dtype, free[0], free[1] if rejects else None)
+                painted = class_colours(classes, colours or {}, shown)
+                return Legend(classes, tuple(values), painted, dtype, free[0], free[1] if rejects else None, shown)
         raise DataError(f"the label {max(values)} is too large for a raster; use smaller class numbers")
 
     @property
@@ -76,7 +92,7 @@ class Legend:
 
     def entries(self) -> list[tuple[int, str, str]]:
         """The value, name and colour of everything but nodata."""
-        entries = list(zip(self.values, map(str, self.classes.tolist()), self.colours, strict=True))
+        entries = list(zip(self.values, self.names or map(str, self.classes.tolist()), self.colours, strict=True))
         return entries if self.rejected is None else [*entries, (self.rejected, REJECTED_NAME, REJECTED_COLOUR)]
 
     def tags(self) -> dict[str, str]:
@@ -88,9 +104,9 @@ class Legend:
             return None
         return {self.nodata: (0, 0, 0, 0)} | {value: (*rgb(colour), 255) for value, _, colour in self.entries()}
 
-    def sidecar(self) -> str:
+    def sidecar(self, earlier: bytes) -> str:
         """GDAL's .aux.xml, from which QGIS takes the names: categories where values allow, and an attribute table."""
-        root = ElementTree.Element("PAMDataset")
+        root = ElementTree.fromstring(earlier)
         band = ElementTree.SubElement(root, "PAMRasterBand", band="1")
         entries = [(value, re.sub(r"[\x00-\x1f]", " ", name), colour) for value, name, colour in self.entries()]
         if self.colour_table():
@@ -126,14 +142,41 @@ def tagged_names(tags: Mapping[str, str]) -> tuple[dict[int, str], int | None]:
     return {value: name for value, name in names.items() if value != rejected}, rejected
 
 
+def declared_names(raster: Raster, index: int = 1) -> dict[int, str]:
+    """Of a band's values: from our tags, or else from GDAL's sidecar or an ENVI header."""
+    with raster.opened() as dataset:
+        tagged = tagged_names(dataset.tags())[0]
+        listed = dataset.tags(ns="ENVI").get("class_names", "").strip("{}").split(",")
+    names = tagged or _sidecar_names(Path(f"{raster.name}.aux.xml"), index) or dict(enumerate(listed))
+    return {value: name.strip() for value, name in names.items() if name.strip()}
+
+
+def _sidecar_names(sidecar: Path, index: int) -> dict[int, str]:
+    """Its categories or, from its attribute table, the first column of text by the first of numbers."""
+    if not os.path.isfile(sidecar):  # noqa: PTH113 - an address can be too long for Path
+        return {}
+    try:
+        band = ElementTree.parse(sidecar).find(f"PAMRasterBand[@band='{index}']")
+        if band is None:
+            return {}
+        kinds = [field.findtext("Type") for field in band.iter("FieldDefn")]
+        rows = [[cell.text or "" for cell in row] for row in band.iter("Row")] if {"0", "2"} <= set(kinds) else []
+        categories = dict(enumerate(category.text or "" for category in band.iter("Category")))
+        return categories or {int(row[kinds.index("0")]): row[kinds.index("2")] for row in rows}
+    except (ElementTree.ParseError, ValueError, IndexError) as error:
+        raise DataError(f"{sidecar} is damaged ({error}); delete it") from error
+
+
 def rgb(colour: str) -> tuple[int, ...]:
     return tuple(bytes.fromhex(colour[1:]))
 
 
-def class_colours(classes: np.ndarray, chosen: Mapping[Any, str]) -> tuple[str, ...]:
+def class_colours(classes: np.ndarray, chosen: Mapping[Any, str], names: Sequence[str] = ()) -> tuple[str, ...]:
     """The user's colours, then customary ones by name, then a palette."""
     colours: dict[int, str] = {}
     if chosen:
+        labels = dict(zip(names, classes.tolist(), strict=False))
+        chosen = {labels.get(name, name): colour for name, colour in chosen.items()}
         named = Labels(np.array([str(name) for name in chosen]), np.arange(len(chosen))).among(classes)
         if len(named.classes) > len(classes):
             raise OptionError(
@@ -142,7 +185,7 @@ def class_colours(classes: np.ndarray, chosen: Mapping[Any, str]) -> tuple[str, 
             )
         colours = dict(zip(named.codes.tolist(), map(_hex_colour, chosen.values()), strict=True))
     spare = 0
-    for code, name in enumerate(classes.tolist()):
+    for code, name in enumerate(names or classes.tolist()):
         customary = [
             colour for words, shades in _CUSTOMARY.items() if re.search(words, str(name).lower()) for colour in shades
         ]

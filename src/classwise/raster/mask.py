@@ -1,37 +1,66 @@
-"""The user's mask: polygons to keep, or a raster that says which pixels to leave out."""
+"""Which pixels to leave out: those beyond some polygons, or those that rasters flag."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from rasterio.windows import Window
 
+from classwise.core.errors import DataError
 from classwise.raster.grid import Grid
+from classwise.raster.quality import ABSENT, CLEAR, CLOUD, Scheme
 from classwise.raster.source import Overlay, Raster
 from classwise.raster.vectors import VectorLayer, burn, simple_parts, window_box
 
 
 class Mask(Protocol):
-    def hidden(self, window: Window) -> np.ndarray: ...
+    def read(self, window: Window) -> np.ndarray:
+        """CLEAR, CLOUD or ABSENT for each pixel."""
 
     def close(self) -> None: ...
 
 
+class Flags(NamedTuple):
+    """A band that says which pixels to leave out."""
+
+    raster: Raster
+    band: int
+    scheme: Scheme
+
+
 class RasterMask:
-    """Hides what it does not cover, and the listed values or, without a list, its zeros and its nodata."""
+    """Leaves out what any of its tiles flags, and what none covers."""
 
-    def __init__(self, raster: Raster, values: Sequence[float] | None, grid: Grid) -> None:
-        self.overlay = Overlay(raster, grid, "a mask")
-        self.values = values or [0, self.overlay.nodata or 0]
+    def __init__(self, tiles: Sequence[Flags], grid: Grid, keeps_open: bool = True) -> None:
+        self.tiles = [(tile, self._overlay(tile, grid, keeps_open)) for tile in tiles]
 
-    def hidden(self, window: Window) -> np.ndarray:
-        band, hidden = self.overlay.read(window)
-        for value in self.values:
-            hidden |= band == value
-        return hidden
+    def read(self, window: Window) -> np.ndarray:
+        states = None
+        for tile, overlay in self.tiles:
+            planes, absent = overlay.read_bands(window)
+            for flag in tile.scheme.absent:
+                absent |= flag.is_raised(planes[flag.band])
+            clouds = np.zeros(absent.shape, bool)
+            for flag in tile.scheme.clouds:
+                clouds |= flag.is_raised(planes[flag.band])
+            own = np.maximum(absent.view(np.uint8) * np.uint8(ABSENT), clouds.view(np.uint8) * np.uint8(CLOUD))
+            states = own if states is None else np.where((states == ABSENT) | (own == CLOUD), own, states)
+        assert states is not None
+        return states
 
     def close(self) -> None:
-        self.overlay.close()
+        for _, overlay in self.tiles:
+            overlay.close()
+
+    @staticmethod
+    def _overlay(tile: Flags, grid: Grid, keeps_open: bool) -> Overlay:
+        with tile.raster.opened() as dataset:
+            if dataset.count < tile.band - 1 + tile.scheme.bands:
+                raise DataError(
+                    f"{tile.raster.name} is named like a {tile.scheme.name} file, but has too few bands; "
+                    "give it as --mask, and say with --mask-values what to leave out"
+                )
+        return Overlay(tile.raster, grid, range(tile.band, tile.band + tile.scheme.bands), keeps_open)
 
 
 class PolygonMask:
@@ -40,12 +69,13 @@ class PolygonMask:
 
         self.tree: Any = shapely.STRtree(simple_parts(layer.shapes)[0])
 
-    def hidden(self, window: Window) -> np.ndarray:
+    def read(self, window: Window) -> np.ndarray:
         import shapely
 
         box = window_box(window)
         near = shapely.clip_by_rect(self.tree.geometries[self.tree.query(box)], *box.bounds)
-        return burn([(shape, 1) for shape in near if not shape.is_empty], window) < 0
+        painted = burn([(shape, 1) for shape in near if not shape.is_empty], window)
+        return np.where(painted < 0, np.uint8(ABSENT), np.uint8(CLEAR))
 
     def close(self) -> None:
         pass

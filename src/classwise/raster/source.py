@@ -2,10 +2,11 @@
 
 import math
 import os
+import re
 import tempfile
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 from rasterio._err import CPLE_BaseError
-from rasterio.enums import MaskFlags
+from rasterio.enums import MaskFlags, Resampling
 from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
@@ -31,6 +32,7 @@ warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 _GREATEST_BLOCK_BYTES = 2**24
 _WORKER_CACHE_BYTES = 2**27
+_REMOTE = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "GDAL_HTTP_MAX_RETRY": 2, "GDAL_HTTP_RETRY_DELAY": 1}
 MASK_BAND = 0  # As a band index: the file's own validity mask.
 
 
@@ -46,16 +48,30 @@ class Raster:
         return files_of(self.name) if self.dataset is None else list(self.dataset.files)
 
 
-def open_raster(path: PathLike) -> Any:
+def is_remote(path: PathLike) -> bool:
+    return re.match(r"(?i)(https?|ftp|s3|gs|az)://|/vsi(curl|s3|gs|az)", str(path)) is not None
+
+
+def shown(text: PathLike) -> str:
+    """Without the prefix by which GDAL looks into an archive, or an address's query, which may hold a key."""
+    return re.sub(r"/vsi(?:zip|tar)/\{(.*?)\}|(://[^?\s]*)\?[^\s']*", lambda part: part[1] or part[2], str(text))
+
+
+def open_raster(path: PathLike, may_hold_others: bool = False) -> Any:
     try:
-        dataset = rasterio.open(path, sharing=False)
+        with rasterio.Env(**_REMOTE) if is_remote(path) else nullcontext():
+            dataset = rasterio.open(path, sharing=False)
     except RasterioError as error:
+        if is_remote(path):
+            raise DataError(f"cannot fetch {shown(path)} ({gdal_cause(error)}); check the address") from error
+        if str(path).startswith("/vsi"):
+            raise DataError(f"{shown(path)} is damaged ({gdal_cause(error)}); get a fresh copy") from error
         if ":" not in os.path.splitdrive(path)[1] and not Path(path).exists():
             raise DataError(f"{path} does not exist; check the name") from error
         raise DataError(
             f"{path} is not an image that GDAL can open ({gdal_cause(error)}); check that it is whole"
         ) from error
-    if not dataset.count:
+    if not dataset.count and not (may_hold_others and dataset.subdatasets):
         parts = ", ".join(dataset.subdatasets[:6]) or "none"
         dataset.close()
         raise DataError(f"{path} has no bands of its own; give one of its subdatasets instead: {parts}")
@@ -72,7 +88,7 @@ def is_raster(path: PathLike) -> bool:
 
 def files_of(path: PathLike) -> list[str]:
     """Every file that a raster or a shapefile is made of, through any virtual rasters."""
-    found, pending = {str(path)}, [str(path)]
+    found, pending = {str(path)}, [] if is_remote(path) else [str(path)]
     while pending:
         if (file := Path(name := pending.pop())).suffix.lower() == ".shp":
             found |= {str(file.with_suffix(suffix)) for suffix in (".shx", ".dbf", ".prj", ".cpg")}
@@ -84,7 +100,7 @@ def files_of(path: PathLike) -> list[str]:
 
 
 def gdal_cause(error: BaseException) -> str:
-    return " ".join(str(error.__cause__ or error).split()).rstrip(".")
+    return shown(" ".join(str(error.__cause__ or error).split())).rstrip(".")
 
 
 @contextmanager
@@ -108,13 +124,26 @@ def is_one_stream(dataset: Any) -> bool:
 
 
 class Source:
-    """Reads a raster onto `grid` by nearest neighbour. Each thread gets a handle of its own."""
+    """Reads a raster onto `grid`. Each thread gets a handle of its own, if `keeps_open`, and else each read.
 
-    def __init__(self, raster: Raster, own: Grid, grid: Grid) -> None:
+    Any `resampling` but nearest neighbour leaves out the pixels that are `nodata`.
+    """
+
+    def __init__(
+        self,
+        raster: Raster,
+        own: Grid,
+        grid: Grid,
+        resampling: str = "nearest",
+        nodata: float | None = None,
+        keeps_open: bool = True,
+    ) -> None:
         self.raster, self.own, self.grid = raster, own, grid
-        self.warped = not (grid.shares_crs(own) and grid.is_parallel_to(own))
+        self.resampling, self.nodata, self.keeps_open = resampling, nodata, keeps_open
+        self.warped = resampling != "nearest" or not (grid.shares_crs(own) and grid.is_parallel_to(own))
         self.offset = None if self.warped else grid.offset_in(own)
         self._handles: dict[int, Any] = {}
+        self._views: dict[int, Any] = {}
         self._lock = threading.RLock()
         self._path: str | None = None
 
@@ -125,31 +154,46 @@ class Source:
             raster = Raster(str(Path(raster.name).absolute()))
         elif not isinstance(raster.dataset, ArrayDataset | None):
             raise DataError(f"workers cannot read {raster.name}, which is open only here; save it to a file")
-        return _on_worker, (raster, self.own, self.grid)
+        return _on_worker, (raster, self.own, self.grid, self.resampling, self.nodata, self.keeps_open)
 
     def close(self) -> None:
-        while self._handles:
-            self._handles.popitem()[1].close()
+        for opened in (self._views, self._handles):
+            while opened:
+                opened.popitem()[1].close()
 
     def read(self, indexes: list[int], window: Window, out: np.ndarray) -> np.ndarray | None:
         """Fill `out` (bands, rows, columns). Returns which pixels lie outside the file, if any can."""
         # Blocks of another grid straddle our windows, so there one shared handle lets GDAL's cache decode each once.
-        is_shared = not self.offset or self.raster.dataset is not None
-        try:
-            with self._lock if is_shared else nullcontext():
-                dataset = self._handle(0 if is_shared else threading.get_ident())
-                if self.offset:
-                    left, top = window.col_off + self.offset[0], window.row_off + self.offset[1]
-                    _read(dataset, indexes, Window(left, top, window.width, window.height), out)
-                    return None
-                if self.warped:
-                    return self._warp(dataset, indexes, window, out)
-                return self._resample(dataset, indexes, window, out)
-        except RasterioError as error:
-            place = f"rows {window.row_off} to {window.row_off + window.height - 1}"
-            raise DataError(
-                f"{self.raster.name} is damaged in {place} ({gdal_cause(error)}); get a fresh copy"
-            ) from error
+        is_shared = not (self.offset or self.warped) or self.raster.dataset is not None or not self.keeps_open
+        owner = 0 if is_shared else threading.get_ident()
+        with self._lock if is_shared else nullcontext():
+            try:
+                return self._read(owner, indexes, window, out)
+            except (RasterioError, CPLE_BaseError) as error:
+                place = f"rows {window.row_off} to {window.row_off + window.height - 1}"
+                if is_remote(self.raster.name):
+                    problem = f"cannot fetch {place} of {shown(self.raster.name)} ({gdal_cause(error)}); try again"
+                else:
+                    problem = f"{shown(self.raster.name)} is damaged in {place} ({gdal_cause(error)}); get a fresh copy"
+                raise DataError(problem) from error
+            finally:
+                if not self.keeps_open:
+                    self.close()
+
+    def _read(self, owner: int, indexes: list[int], window: Window, out: np.ndarray) -> np.ndarray | None:
+        dataset = self._handle(owner)
+        if self.offset:
+            left, top = window.col_off + self.offset[0], window.row_off + self.offset[1]
+            _read(dataset, indexes, Window(left, top, window.width, window.height), out)
+            return None
+        if not self.warped:
+            return self._resample(dataset, indexes, window, out)
+        if owner not in self._views:
+            self._views[owner] = self._warped_view(dataset)
+        view = self._views[owner]
+        values = view.read_masks([1], window=window) if indexes == [MASK_BAND] else view.read(indexes, window=window)
+        out[:] = np.nan_to_num(values)
+        return np.isnan(values).any(axis=0)
 
     def _handle(self, owner: int) -> Any:
         if owner not in self._handles:
@@ -193,44 +237,64 @@ class Source:
         cover.take(near_columns - left, axis=2).take(near_rows - top, axis=1, out=out, mode="clip")
         return (rows != near_rows)[:, None] | (columns != near_columns)
 
-    def _warp(self, dataset: Any, indexes: list[int], window: Window, out: np.ndarray) -> np.ndarray:
+    def _warped_view(self, dataset: Any) -> Any:
+        """Of the whole grid, so that no value depends on the window that asks for it."""
         from rasterio.vrt import WarpedVRT
 
-        target = self.grid.cropped(window)
-        crs = self.own.crs or target.crs or "EPSG:3857"  # Without any system, the warp is only a rotation.
-        shape = {"transform": target.transform, "width": target.width, "height": target.height}
-        with WarpedVRT(
-            dataset, src_crs=crs, crs=target.crs or crs, nodata=math.nan, dtype="float64", tolerance=1e-9, **shape
-        ) as view:
-            values = view.read_masks([1]) if indexes == [MASK_BAND] else view.read(indexes)
-        out[:] = np.nan_to_num(values)
-        return np.isnan(values).any(axis=0)
+        crs = self.own.crs or self.grid.crs or "EPSG:3857"  # Without any system, the warp is only a rotation.
+        return WarpedVRT(
+            dataset,
+            src_crs=crs,
+            crs=self.grid.crs or crs,
+            transform=self.grid.transform,
+            width=self.grid.width,
+            height=self.grid.height,
+            resampling=Resampling[self.resampling],
+            nodata=math.nan,
+            dtype="float64",
+            tolerance=1e-5,
+            **({} if self.nodata is None else {"src_nodata": self.nodata}),
+        )
 
 
 class Overlay:
-    """A one-band raster of labels or of a mask, read onto a scene's grid."""
+    """Bands of labels or of a mask, read onto a scene's grid by nearest neighbour."""
 
-    def __init__(self, raster: Raster, grid: Grid, role: str) -> None:
+    def __init__(self, raster: Raster, grid: Grid, indexes: Sequence[int] = (1,), keeps_open: bool = True) -> None:
         with raster.opened() as dataset:
-            own, self.dtype, self.nodata = Grid.of(dataset), dataset.dtypes[0], dataset.nodata
-            has_alpha = dataset.count == 2 and dataset.colorinterp[1].name == "alpha"
-            self._is_masked = has_alpha or dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
-            if dataset.count != 1 + has_alpha:
-                raise DataError(f"{raster.name} has {dataset.count} bands, but {role} has one")
-        self._source = Source(raster, own.placed_like(grid, f"{raster.name} and the image"), grid)
+            own, self.dtype, self.nodata = Grid.of(dataset), dataset.dtypes[indexes[0] - 1], dataset.nodata
+            self._is_masked = _has_alpha(dataset) or dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
+        self._indexes = list(indexes)
+        self._source = Source(
+            raster, own.placed_like(grid, f"{raster.name} and the image"), grid, keeps_open=keeps_open
+        )
 
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        values, absent = self.read_bands(window)
+        return values[0], absent
+
+    def read_bands(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """The values, and where the file has none: outside it, under its own mask, or NaN."""
-        values = np.zeros((1, window.height, window.width), self.dtype)
-        outside = self._source.read([1], window, values)
+        values = np.zeros((len(self._indexes), window.height, window.width), self.dtype)
+        outside = self._source.read(self._indexes, window, values)
         absent = np.isnan(values[0]) if outside is None else outside | np.isnan(values[0])
         if self._is_masked:
-            self._source.read([MASK_BAND], window, valid := np.zeros(values.shape, np.uint8))
+            self._source.read([MASK_BAND], window, valid := np.zeros((1, *absent.shape), np.uint8))
             absent |= valid[0] == 0
-        return values[0], absent
+        return values, absent
 
     def close(self) -> None:
         self._source.close()
+
+
+def require_one_band(raster: Raster, role: str) -> None:
+    with raster.opened() as dataset:
+        if dataset.count != 1 + _has_alpha(dataset):
+            raise DataError(f"{raster.name} has {dataset.count} bands, but {role} has one")
+
+
+def _has_alpha(dataset: Any) -> bool:
+    return dataset.count == 2 and dataset.colorinterp[1].name == "alpha"
 
 
 def _on_worker(*arguments: Any) -> Source:

@@ -3,7 +3,8 @@
 import io
 import json
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,12 @@ import numpy as np
 from rasterio.crs import CRS
 
 from classwise.core.errors import DataError, counted, listing, note, warn
-from classwise.core.names import chosen_column, guessed_label_column
+from classwise.core.names import chosen_column, guessed_label_column, is_class_name, is_code_name, is_label_name
 from classwise.core.outputs import PathLike, whole_file
 from classwise.core.records import record
 from classwise.raster.grid import Grid, reprojected
+from classwise.raster.source import shown
+from classwise.samples.labels import Labels, label_key
 
 VECTOR_DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": "ESRI Shapefile", ".fgb": "FlatGeobuf", ".csv": "CSV"}
 
@@ -32,7 +35,41 @@ class VectorLayer:
         if field is not None:
             return names[chosen_column(names, field, self.name)]
         plausible = [at for at, values in enumerate(self.columns.values()) if _could_be_labels(values)]
+        for text in [names[at] for at in plausible if self.columns[names[at]].dtype == object]:
+            code = self._twin(text)  # Of a code and a name, the name is the class.
+            if code and len(plausible) > 1 and (is_label_name(text) or not is_label_name(code)):
+                plausible = [at for at in plausible if names[at] != code]
         return names[guessed_label_column(names, plausible, self.name)]
+
+    def legend(self, field: str, labels: Labels) -> tuple[tuple[int, str], ...]:
+        """Each class's code and name, if another column has what `field` lacks."""
+        if not (twin := self._twin(field)):
+            return ()
+        codes, firsts = np.unique(labels.codes, return_index=True)
+        pairs = zip(labels.classes[codes[codes >= 0]].tolist(), self.columns[twin][firsts[codes >= 0]], strict=True)
+        if labels.classes.dtype.kind in "iuf":
+            return tuple(
+                (int(code), str(name).strip()) for code, name in pairs if name and self.columns[twin].dtype == object
+            )
+        return tuple((int(code), str(name)) for name, code in pairs)
+
+    def _twin(self, field: str) -> str | None:
+        """The one column of whole numbers that goes with this column of text, one to one, or the reverse."""
+        own = self.columns[field]
+        twins = []
+        for name, values in self.columns.items():
+            if (values.dtype == object) == (own.dtype == object) or not _could_be_labels(values):
+                continue
+            (code, numbers), (text, names) = sorted(
+                [(field, own), (name, values)], key=lambda pair: pair[1].dtype == object
+            )
+            pairs = set(zip(numbers.tolist(), (label_key(item or "") for item in names), strict=True))
+            is_paired = len(pairs) == len({pair[0] for pair in pairs}) == len({pair[1] for pair in pairs}) > 1
+            # With one feature for each class, any id and any remark would pass.
+            is_meant = len(pairs) < len(own) or (is_code_name(code) and (text == field or is_class_name(text)))
+            if is_paired and is_meant and numbers.dtype.kind != "b" and not np.isnan(numbers).any():
+                twins.append(name)
+        return twins[0] if len(twins) == 1 else None
 
     def on(self, grid: Grid, crs: CRS | None) -> "VectorLayer":
         """With its shapes, which are in `crs`, in the pixel coordinates of a grid."""
@@ -45,7 +82,9 @@ class VectorLayer:
             )
         if missing := int(shapely.is_missing(self.shapes).sum()):
             warn(f"{self.name}: {counted(missing, 'feature')} without a shape left out")
-        if grid.crs and not crs:
+        if grid.crs and not crs and _are_degrees(points, grid):
+            crs = CRS.from_epsg(4326)
+        elif grid.crs and not crs:
             warn(f"{self.name} has no coordinate system, so it is taken to share the image's")
         try:
             return replace(self, shapes=_in_pixels(self.shapes, points[:1], crs, grid))
@@ -53,27 +92,22 @@ class VectorLayer:
             raise DataError(f"{self.name}: {error}; assign the right one, as with ogr2ogr -a_srs") from error
 
 
-def read_layer(path: PathLike, layer: str | None, grid: Grid, remedy: str) -> VectorLayer:
+def layers_of(path: PathLike) -> list[str]:
+    """Those with shapes."""
+    import pyogrio
+
+    with _reading(path):
+        return [name for name, kind in pyogrio.list_layers(path) if kind]
+
+
+def read_layer(path: PathLike, layer: str | None, remedy: str) -> tuple[VectorLayer, CRS | None]:
+    """In its own coordinates, and their system."""
     import pyogrio
     import shapely
-    from pyogrio.errors import DataLayerError, DataSourceError
 
-    options = (
-        {"X_POSSIBLE_NAMES": "x,lon*,easting", "Y_POSSIBLE_NAMES": "y,lat*,northing"}
-        if str(path).lower().endswith(".csv")
-        else {}
-    )
-    try:
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # GDAL's remarks on what it repairs.
-            layers = [name for name, kind in pyogrio.list_layers(path) if kind or options]
-            chosen = _layer(layers, layer, path, remedy)
-            about, ids, geometries, columns = pyogrio.raw.read(
-                path, layer=chosen, return_fids=True, force_2d=True, **options
-            )
-    except (DataSourceError, DataLayerError) as error:
-        if not Path(path).exists():
-            raise DataError(f"{path} does not exist; check the name") from error
-        raise DataError(f"{path} is neither a vector file nor a raster that GDAL can open ({error})") from error
+    chosen = _layer(layers_of(path), layer, path, remedy)
+    with _reading(path):
+        about, ids, geometries, columns = pyogrio.raw.read(path, layer=chosen, return_fids=True, force_2d=True)
     if geometries is None or not len(ids):
         raise DataError(f"{path} holds no shapes; draw polygons or points in it, or give another file")
     if (listed := _geojson_count(path)) > len(ids):
@@ -81,11 +115,37 @@ def read_layer(path: PathLike, layer: str | None, grid: Grid, remedy: str) -> Ve
             f"{path} lists {listed:,} features, but only {len(ids):,} can be read; "
             'check that each has "type": "Feature", spelt just so'
         )
-    crs = CRS.from_user_input(about["crs"]) if about["crs"] else None
-    if not crs and options and any(name.lower().startswith("lat") for name in about["fields"]):
-        crs = CRS.from_epsg(4326)
     shapes = shapely.from_wkb(geometries, on_invalid="fix")
-    return VectorLayer(str(path), ids, shapes, dict(zip(about["fields"], columns, strict=True))).on(grid, crs)
+    found = VectorLayer(shown(path), ids, shapes, dict(zip(about["fields"], columns, strict=True)))
+    return found, CRS.from_user_input(about["crs"]) if about["crs"] else None
+
+
+@contextmanager
+def _reading(path: PathLike) -> Iterator[None]:
+    from pyogrio.errors import DataLayerError, DataSourceError
+
+    try:
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # GDAL's remarks on what it repairs.
+            yield
+    except (DataSourceError, DataLayerError) as error:
+        if not str(path).startswith("/vsi") and not Path(path).exists():
+            raise DataError(f"{path} does not exist; check the name") from error
+        raise DataError(f"{shown(path)} is neither a vector file nor a raster that GDAL can open ({error})") from error
+
+
+def _are_degrees(points: np.ndarray, grid: Grid) -> bool:
+    """Whether coordinates without a system fall on a projected grid only as longitudes and latitudes."""
+
+    def lie_on_it(x: np.ndarray, y: np.ndarray) -> bool:
+        columns, rows = grid.pixels(x, y)
+        return bool(((columns >= 0) & (columns <= grid.width) & (rows >= 0) & (rows <= grid.height)).any())
+
+    points = points[:: len(points) // 100 + 1]
+    if not len(points) or not (abs(points) <= [180, 90]).all() or lie_on_it(*points.T):
+        return False
+    with suppress(DataError):
+        return lie_on_it(*reprojected("EPSG:4326", grid.crs, *points.T))
+    return False
 
 
 def write_layer(path: PathLike, shapes: Any, columns: dict[str, np.ndarray], crs: CRS | None, kind: str) -> None:
@@ -134,6 +194,8 @@ def _layer(layers: list[str], wanted: str | None, path: PathLike, remedy: str) -
 def _in_pixels(shapes: np.ndarray, corner: np.ndarray, crs: CRS | None, grid: Grid) -> np.ndarray:
     import shapely
 
+    if grid.control and len(corner) and (crs or not grid.control.crs) and (crs or grid.control.points):
+        return shapely.transform(shapes, lambda points: np.column_stack(grid.control.pixels(crs, *points.T)))
     moves = len(corner) > 0 and grid.needs_reprojection(crs, *corner[0])
     if moves and crs:
         note(f"shapes are reprojected from {crs.to_string()[:40]} to the image's coordinate system")

@@ -9,6 +9,7 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 from rasterio._err import CPLE_BaseError
+from rasterio.crs import CRS
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
@@ -17,7 +18,7 @@ from classwise.core.outputs import PathLike, whole_file
 from classwise.core.threads import interruptibly, thread_count
 from classwise.raster.grid import Grid
 from classwise.raster.legend import Legend
-from classwise.raster.source import Raster, gdal_cause
+from classwise.raster.source import gdal_cause
 
 _SIDECARS = (".aux.xml", ".ovr", ".msk")
 
@@ -71,11 +72,11 @@ class Draft:
 class Writer(ExitStack):
     """Opens layers on a grid. Leaving the block without an error puts them all in place."""
 
-    def __init__(self, grid: Grid, window_rows: int, cloud_optimized: bool, like: Raster) -> None:
+    def __init__(self, grid: Grid, window_rows: int, cloud_optimized: bool = False) -> None:
         super().__init__()
         self._cloud_optimized = cloud_optimized
         self._layers: list[Draft] = []
-        self._sidecars: dict[Path, str] = {}
+        self._legends: dict[Path, Legend] = {}
         self._profile = {
             "driver": "GTiff",
             "width": grid.width,
@@ -91,13 +92,13 @@ class Writer(ExitStack):
             "bigtiff": "if_safer",
             "num_threads": thread_count(),
         }
-        if grid.transform.is_identity:  # Control points or a sensor model may place it instead.
-            with like.opened() as dataset:
-                self._profile |= {"gcps": dataset.gcps[0] or None, "crs": dataset.gcps[1], "rpcs": dataset.rpcs}
+        if grid.control:
+            points, crs, sensor_model = grid.control
+            self._profile |= {"gcps": points or None, "crs": crs or (CRS() if points else None), "rpcs": sensor_model}
 
     def map(self, path: PathLike, legend: Legend, tags: dict[str, str]) -> Draft:
         layer = self._open(path, count=1, dtype=legend.dtype, nodata=legend.nodata)
-        self._sidecars[Path(f"{layer.file}.aux.xml")] = legend.sidecar()
+        self._legends[Path(f"{layer.file}.aux.xml")] = legend
         layer.dataset.update_tags(**legend.tags(), **tags)
         layer.dataset.set_band_description(1, "class")
         if table := legend.colour_table():
@@ -115,8 +116,9 @@ class Writer(ExitStack):
             layer.finish()
             if self._cloud_optimized:
                 layer.optimize()
-        for path, text in self._sidecars.items():
-            path.write_bytes(text.encode())
+        for path, legend in self._legends.items():
+            # GDAL keeps a coordinate system there if GeoTIFF's keys cannot express it.
+            path.write_bytes(legend.sidecar(path.read_bytes() if path.exists() else b"<PAMDataset/>").encode())
 
     def _open(self, path: PathLike, **profile: Any) -> Draft:
         layer = Draft(path, self.enter_context(whole_file(path, _SIDECARS)), **self._profile, **profile)

@@ -34,12 +34,16 @@ def bind(
 def identify(recipe: Recipe, offered: Sequence[Input], source: str) -> list[int] | None:
     """The first step of `bind`, for a table that tells its other columns by what is left. None leaves it to order."""
     wanted = recipe.inputs
-    if not wanted or not (any(item.is_named for item in offered) or _is_a_selection(wanted)):
+    if not wanted or not (any(map(_has_a_name, offered)) or _is_a_selection(wanted)):
         return None
     catalogue = Catalogue(offered)
     found = [catalogue.find(item) for item in wanted]
     uses = Counter(found)
-    missing = [item for item, at in zip(wanted, found, strict=True) if at is None or uses[at] > 1]
+    missing = [
+        item
+        for item, at in zip(wanted, found, strict=True)
+        if at is None or (uses[at] > 1 and not _is_the_only(item, wanted, offered[at]))
+    ]
     if not missing:
         return [at for at in found if at is not None]
     is_telling = any(item.is_named for item in missing) and not all(is_generic(item.name) for item in wanted)
@@ -49,6 +53,15 @@ def identify(recipe: Recipe, offered: Sequence[Input], source: str) -> list[int]
             f"{listing(offered)}; supply what is missing, or pass --by-position if only the names differ"
         )
     return None
+
+
+def _has_a_name(item: Input) -> bool:
+    return item.is_named or not is_generic(item.name)
+
+
+def _is_the_only(item: Input, wanted: Sequence[Input], found: Input) -> bool:
+    """Whether, of those that found one band, it alone has that band's role."""
+    return bool(item.role) and [other for other in wanted if other.role == found.role] == [item]
 
 
 def _is_a_selection(wanted: Sequence[Input]) -> bool:
@@ -66,7 +79,7 @@ def _refuse_contradictions(wanted: Sequence[Input], offered: Sequence[Input], so
         item
         for at, item in enumerate(wanted)
         if item.contradicts(offered[at])
-        or ((item.is_named or offered[at].is_named) and catalogue.find(item) not in (at, None))
+        or ((_has_a_name(item) or _has_a_name(offered[at])) and catalogue.find(item) not in (at, None))
     ]
     if misplaced:
         raise DataError(

@@ -25,14 +25,17 @@ ROLES = {
     "pan": ("panchromatic",),
 }
 _ROLE_OF_SPELLING = {spelling: role for role, others in ROLES.items() for spelling in (role, *others)}
+_STAND_INS = {"nir": "nir08", "nir08": "nir"}  # Most sensors have only one of them.
 _SAME_WAVELENGTH, _OTHER_WAVELENGTH = 0.01, 0.1  # As shares of it.
 
 
 class Input(NamedTuple):
     name: str  # Unique within its source.
-    is_named: bool = True  # If not, the name only says where it stands.
+    is_named: bool = True  # If not, the name only says where it stands, or comes from that of its file.
     role: str | None = None
     wavelength: float | None = None  # In nanometres.
+    date: str | None = None  # Of a step of a series, in ISO form. The name then ends in _DATE.
+    category: int | None = None  # The stored value where this input is 1, and else it is 0. It is named BAND=CATEGORY.
 
     @staticmethod
     def called(name: str) -> "Input":
@@ -40,14 +43,29 @@ class Input(NamedTuple):
         role = _ROLE_OF_SPELLING.get(re.sub(r"[\W_]+", "", name.casefold()))
         return Input(name, re.fullmatch(r"band_\d+", name) is None, role)
 
+    def on(self, date: str) -> "Input":
+        return self._replace(name=f"{self.name}_{date}", date=date)
+
+    def being(self, value: int, category: str) -> "Input":
+        return self._replace(name=f"{self.name}={category}", category=value)
+
+    @property
+    def band(self) -> "Input":
+        """Whatever its date or category."""
+        if self.date:
+            return self._replace(name=self.name.removesuffix(f"_{self.date}"), date=None)
+        if self.category is not None:
+            return self._replace(name=self.name.partition("=")[0], category=None)
+        return self
+
     def __str__(self) -> str:
-        if self.role and self.role != Input.called(self.name).role:
+        if self.role and not self.date and self.role != Input.called(self.name).role:
             return f"{self.name} ({self.role})"
         return self.name
 
     def contradicts(self, other: "Input") -> bool:
         if self.role and other.role:
-            return self.role != other.role
+            return other.role not in (self.role, _STAND_INS.get(self.role))
         if self.wavelength and other.wavelength:
             return abs(other.wavelength / self.wavelength - 1) > _OTHER_WAVELENGTH
         return False
@@ -71,9 +89,13 @@ class Catalogue:
         self._wavelengths = {at: item.wavelength for at, item in enumerate(inputs) if item.wavelength}
 
     def find(self, wanted: Input) -> int | None:
-        if wanted.role and len(alike := self._by_role.get(wanted.role, [])) == 1:
-            return alike[0]
         namesakes = self._by_key.get(name_key(wanted.name), [])
+        if wanted.date or wanted.category is not None:
+            return namesakes[0] if namesakes else None
+        if wanted.role:
+            alike = self._by_role.get(wanted.role) or self._by_role.get(_STAND_INS.get(wanted.role, ""), [])
+            if len(alike) == 1:
+                return alike[0]
         if len(namesakes) > 1:
             namesakes = [at for at in namesakes if self.inputs[at].name == wanted.name]
         nearest = self._nearest(wanted.wavelength) if wanted.wavelength else []

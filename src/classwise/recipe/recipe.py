@@ -10,6 +10,7 @@ from classwise.recipe.inputs import Input
 from classwise.recipe.stages.block import Block, Stage
 from classwise.recipe.stages.features import AddFeatures
 from classwise.recipe.stages.majority import Majority
+from classwise.recipe.timeline import Timeline
 from classwise.samples import Matrix, Samples, dense
 
 CONTEXT = {"majority": Majority}
@@ -23,12 +24,21 @@ class Recipe:
     context: tuple[tuple[str, int], ...] = ()  # The name and size of each step after the classes are chosen.
     label_name: str | None = None
     index_base: int = 1
+    timeline: Timeline | None = None  # If it was trained on a series.
+    legend: tuple[tuple[int, str], ...] = ()  # Each class's code and name, where its labels had both.
+    min_area: str | None = None  # Of a patch of the finished map, as in 0.5ha or 20px.
 
     @staticmethod
     def of(samples: Samples) -> "Recipe":
         """For a model that takes the samples' features as they are."""
         inputs = tuple(map(Input.called, distinct_names(samples.feature_names or ())))
         return Recipe(samples.width, inputs, label_name=samples.label_name, index_base=samples.index_base)
+
+    @cached_property
+    def bands(self) -> "Recipe":
+        """One with each band of this one once, whatever its dates or categories."""
+        bands = tuple(dict.fromkeys(item.band for item in self.inputs))
+        return Recipe(len(bands), bands) if bands else self
 
     @cached_property
     def feature_stages(self) -> tuple[AddFeatures, ...]:

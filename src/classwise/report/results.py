@@ -14,7 +14,7 @@ from classwise.core.errors import counted
 from classwise.core.records import keyword_record
 from classwise.methods.model import Model
 from classwise.report.parts.audit import audit_data, audit_tables, signatures_picture
-from classwise.report.parts.cover import cover_data, cover_table, map_sections
+from classwise.report.parts.cover import cover_data, cover_table, map_sections, reading_data, reading_remark
 from classwise.report.parts.estimate import estimate_data, estimate_headline, estimate_sections
 from classwise.report.parts.scores import scores_data, scores_headline, scores_pictures, scores_tables
 from classwise.report.parts.training import comparison_data, comparison_sections, model_data, model_table
@@ -22,6 +22,7 @@ from classwise.report.report import Report
 from classwise.report.sections import COUNT, TEXT, Detail, Heading, Headline, Picture, Remark, Section, Table
 
 if TYPE_CHECKING:
+    from classwise.pipeline.observations import Observations
     from classwise.raster.class_map import ClassAreas
     from classwise.raster.scene import Scene
 
@@ -79,16 +80,18 @@ class MapReport(Report):
     title: str = "Land-cover map"
     cover: "ClassAreas"
     scene: "Scene"
+    seen: "Observations"
     applied: Model
 
     def _body(self, detail: Detail) -> Iterator[Section]:
+        yield reading_remark(self.scene, self.seen)
         yield from map_sections(self.cover, self.scene)
         caption = "The model's probability of the class that it chose."
         yield Picture("confidence", caption, lambda figures: figures.confidence(self.scene, self.applied))
         yield cover_table(self.cover)
 
     def _data(self) -> dict[str, Any]:
-        return cover_data(self.cover)
+        return cover_data(self.cover) | reading_data(self.scene, self.seen)
 
 
 @keyword_record

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from classwise.core.records import record
 from classwise.kernels.batch import Batch
+from classwise.kernels.series import lay
 
 
 @record
@@ -16,6 +17,9 @@ class Block:
     coding: np.ndarray  # (features, 3): scale, offset and nodata.
     hidden: np.ndarray | None = None  # Pixels that a mask leaves out, or that hold fill.
     fill: np.ndarray | None = None  # The undeclared fill value of each pixel, or NaN.
+    clouds: np.ndarray | None = None  # Of the hidden pixels, those that a quality band calls cloud, cirrus or shadow.
+    gaps: np.ndarray | None = None  # How many of each pixel's observations a series lacked.
+    spacing: np.ndarray | None = None  # (rows, columns, 2): metres east to the next column, and north to the next row.
     codes: np.ndarray | None = None  # (rows, columns)
     probabilities: np.ndarray | None = None  # (rows, columns, classes)
 
@@ -46,9 +50,20 @@ class Block:
                 usable &= band != nodata
         return usable
 
+    def layers(self) -> dict[str, Any]:
+        """Those that it has of the arrays with a value for each pixel."""
+        names = "hidden", "fill", "clouds", "gaps", "spacing", "codes", "probabilities"
+        return {name: layer for name in names if (layer := getattr(self, name)) is not None}
+
+    def lay_into(self, position: int, out: np.ndarray, units: np.ndarray) -> None:
+        """Fill the NaNs of a plane, whose scale and offset are `units`, with a band's usable values."""
+        scale, offset, nodata = self.coding[position]
+        coding = np.array([scale / units[0], (offset - units[1]) / units[0], nodata])
+        hidden = np.zeros(self.shape, bool) if self.hidden is None else self.hidden
+        lay(self.values[position].ravel(), hidden.ravel().view(np.uint8), coding, out.reshape(-1))
+
     def __getitem__(self, part: tuple[slice, slice]) -> "Block":
-        layers = {name: getattr(self, name) for name in ("hidden", "fill", "codes", "probabilities")}
-        cut = {name: layer[part] for name, layer in layers.items() if layer is not None}
+        cut = {name: layer[part] for name, layer in self.layers().items()}
         return replace(self, values=self.values[:, *part], **cut)
 
 

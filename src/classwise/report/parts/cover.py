@@ -5,11 +5,29 @@ from typing import TYPE_CHECKING, Any
 
 from classwise.accuracy.measures import ratio
 from classwise.core.errors import counted
-from classwise.report.sections import AREA, COUNT, SHARE, TEXT, Column, Heading, Picture, Section, Table
+from classwise.report.sections import AREA, COUNT, SHARE, TEXT, Column, Heading, Picture, Remark, Section, Table
 
 if TYPE_CHECKING:
+    from classwise.pipeline.observations import Observations
     from classwise.raster.class_map import ClassAreas
     from classwise.raster.scene import Scene
+
+
+def reading_remark(scene: "Scene", seen: "Observations") -> Remark:
+    parts, (clouds, gaps) = [scene.summary], seen.shares(scene)
+    if scene.timeline:
+        _, period, composite = scene.timeline
+        parts.append(f"{gaps:.0%} {'missing' if composite else 'filled'}")
+        if composite or period:
+            parts.append(" ".join(filter(None, [composite and f"the {composite}", period and f"every {period}"])))
+    if clouds:
+        parts.append(f"{clouds:.1%} left out as cloud, cirrus or shadow")
+    return Remark(f"Read {scene.grid.width:,} x {scene.grid.height:,} pixels: {'; '.join(parts)}.")
+
+
+def reading_data(scene: "Scene", seen: "Observations") -> dict[str, Any]:
+    clouds, gaps = seen.shares(scene)
+    return {"input": scene.summary, "cloud_share": clouds, "filled_share": gaps}
 
 
 def map_sections(cover: "ClassAreas", scene: "Scene | None") -> Iterator[Section]:

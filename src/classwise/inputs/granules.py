@@ -1,0 +1,104 @@
+"""From files, products, patterns, open datasets and arrays to a plain list of bands."""
+
+import glob
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from classwise.core.errors import DataError, OptionError, counted
+from classwise.core.names import is_generic
+from classwise.inputs.sources import is_path, is_plainly_table, library_of, name_of
+from classwise.raster.arrays import ArrayDataset
+from classwise.raster.bands import Band, bands_of, stem_of
+from classwise.raster.dates import date_reader, split_date
+from classwise.raster.source import Raster, is_remote
+from classwise.recipe import Input
+
+_MOST_BANDS = 2000  # An array with more, and few columns, has its bands last.
+_SURELY_IMAGES = (".tif", ".tiff", ".gtif", ".jp2", ".vrt", ".png", ".jpg", ".nc")
+
+
+def as_raster(source: Any) -> Raster:
+    if is_path(source):
+        return Raster(str(source))
+    libraries = library_of(source)
+    if "rasterio" in libraries:
+        if type(source).__name__ == "DatasetReader" and not source.options and os.path.isfile(source.name):  # noqa: PTH113
+            return Raster(source.name)  # Each thread then opens it for itself.
+        if source.closed:
+            raise DataError(f"the dataset {source.name} is closed; pass it while it is open")
+        return Raster(source.name, source)
+    if "xarray" in libraries:
+        from classwise.inputs.xarrays import xarray_dataset
+
+        return Raster(name_of(source), xarray_dataset(source))
+    if is_plainly_table(source) or getattr(source, "ndim", 0) not in (2, 3) or source.dtype.kind not in "fiub":
+        raise DataError(
+            f"{name_of(source)} is not an image; give a file, an open rasterio dataset, an xarray object, "
+            "or an array of numbers as (bands, rows, columns)"
+        )
+    if source.ndim == 3 and source.shape[0] > min(_MOST_BANDS, 4 * source.shape[2]) and source.shape[2] <= 16:
+        raise DataError(f"an array of shape {source.shape} has its bands last; pass array.transpose(2, 0, 1)")
+    return Raster("the array", ArrayDataset.of(source))
+
+
+def is_pattern(source: Any) -> bool:
+    is_local = isinstance(source, str) and not is_remote(source) and not source.startswith("/vsi")
+    return is_local and glob.has_magic(source) and not os.path.exists(source)  # noqa: PTH110
+
+
+def matches_of(source: Any) -> list[Any]:
+    """The files that a pattern such as cloud_*.tif stands for. Anything else stands for itself."""
+    if not is_pattern(source):
+        return [source]
+    if not (found := sorted(glob.glob(source, recursive=True))):  # noqa: PTH207
+        raise DataError(f"no file matches {source}; check the pattern")
+    return found
+
+
+def opened_bands(
+    sources: Sequence[Any], wanted: Sequence[Input], keeps_clouds: bool, dates: Sequence[datetime]
+) -> tuple[list[Band], list[str]]:
+    """Every band, each with the number of its file or product as its origin; and every file that they are made of."""
+    granules = [granule for source in sources for granule in _granules(source)]
+    read_date = split_date if dates else date_reader([stem_of(item) for item in granules if is_path(item)])
+    found, files = [], [source for source in sources if is_path(source)]
+    for granule in granules:
+        if hasattr(granule, "quality"):
+            bands = granule.opened(wanted, keeps_clouds)
+            files += [item.raster.name for band in bands for item in (band, *band.quality)]
+        else:
+            bands, own_files = bands_of(as_raster(granule), read_date)
+            files += own_files
+        found.append(bands)
+    if dates:
+        found = _dated(found, dates)
+    return [replace(band, origin=origin) for origin, bands in enumerate(found) for band in bands], files
+
+
+def _granules(source: Any) -> list[Any]:
+    if not is_path(source) or source.lower().endswith(_SURELY_IMAGES):
+        return [source]
+    from classwise.raster.products.finding import contents_of, is_product
+
+    return contents_of(source) if is_product(source) else [source]
+
+
+def _dated(granules: list[list[Band]], dates: Sequence[datetime]) -> list[list[Band]]:
+    """The files of each date follow one another. So do the bands of each date, in a single file."""
+    if len(granules) == 1 and not len(granules[0]) % len(dates):
+        bands, each = granules[0], len(granules[0]) // len(dates)
+        names = [band.name for band in bands]
+        if names != names[:each] * len(dates) or any(map(is_generic, names)):
+            names = [""] * len(names)
+        granules = [
+            [replace(band, name=name, siblings=each) for band, name in zip(bands, names, strict=True)][at : at + each]
+            for at in range(0, len(bands), each)
+        ]
+    if len(granules) % len(dates):
+        what = counted(len(granules), "file") if len(granules) > 1 else counted(len(granules[0]), "band")
+        raise OptionError(f"--dates lists {len(dates)} for {what}; give one for each, or for each equal group of them")
+    each = len(granules) // len(dates)
+    return [[replace(band, date=dates[at // each]) for band in bands] for at, bands in enumerate(granules)]

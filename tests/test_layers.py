@@ -1,0 +1,220 @@
+"""Tiles, other grids, categories, georeferencing, and areas as people keep them."""
+
+import shutil
+
+import numpy as np
+import pytest
+import rasterio
+import shapely
+from affine import Affine
+from rasterio.control import GroundControlPoint
+from rasterio.rpc import RPC
+from rasterio.warp import Resampling, reproject, transform
+
+import classwise as cw
+from tests.support import CRS, EAST, NORTH, box, read_raster, run, write_raster, write_shapes
+from tests.test_series import H_MAP, H
+
+BOXES = box(0, 0, 40, 80), box(40, 0, 80, 80)
+
+
+@pytest.fixture
+def areas(tmp_path):
+    return write_shapes(tmp_path / "areas.gpkg", BOXES)
+
+
+@pytest.fixture
+def image(tmp_path):
+    return write_raster(tmp_path / "h.tif", H)
+
+
+def rows_of(path, values, top, bottom, **profile):
+    place = Affine(10, 0, EAST, 0, -10, NORTH + 80 - 10 * top)
+    return write_raster(path, values[..., top:bottom, :], transform=place, **profile)
+
+
+def in_degrees(x, y):
+    return np.ravel(transform(CRS, "EPSG:4326", [EAST + x], [NORTH + y]))
+
+
+@pytest.mark.parametrize("shared", [0, 1])
+@pytest.mark.parametrize("form", ["stacks", "named stacks", "band files", "dated stacks"])
+def test_66_tiles_are_mosaicked(image, areas, out, tmp_path, shared, form):
+    files = []
+    for tile, span in enumerate([(4 - shared, 8), (0, 4 + shared)]):
+        if form == "band files":
+            files += [rows_of(tmp_path / f"t{tile}_{name}.tif", H[at], *span) for at, name in enumerate(("vv", "vh"))]
+        else:
+            name = f"t_2020-01-0{tile + 1}" if form == "dated stacks" else f"t{tile}"
+            files.append(rows_of(tmp_path / f"{name}.tif", H, *span, names=("a", "b") if "named" in form else None))
+    assert "2 bands, in 2 tiles" in str(cw.map_scene(files, areas, out))
+    assert (read_raster(out) == H_MAP).all()
+    assert (cw.read_samples(files, areas).X == cw.read_samples(image, areas).X).all()
+
+
+def test_a_tile_fills_what_another_has_under_cloud_or_stores_otherwise(areas, tmp_path):
+    counts, cloud = H.round(), np.where(np.arange(8)[:, None] == 4, 9, np.full((8, 8), 4))
+    north = rows_of(tmp_path / "north.tif", np.where(cloud == 9, 999, counts), 0, 5)
+    south = rows_of(tmp_path / "south.tif", 2 * counts + 100, 3, 8, scale=0.5, offset=-50)
+    mask = rows_of(tmp_path / "north_SCL.tif", cloud, 0, 5, dtype="uint8")
+    assert (cw.read_samples([north, south], areas, mask=mask).X == counts.reshape(2, -1).T).all()
+
+
+def test_tiles_of_two_utm_zones_are_mosaicked(tmp_path, out):
+    tiles = []
+    for zone, longitude in ((33, 17.975), (34, 17.998)):
+        crs = f"EPSG:326{zone}"
+        (x,), (y,) = transform("EPSG:4326", crs, [longitude], [36.02])
+        place = Affine(30, 0, round(x), 0, -30, round(y))
+        centres = rasterio.transform.xy(place, *np.indices((80, 80)).reshape(2, -1))
+        latitudes = np.reshape(transform(crs, "EPSG:4326", *centres)[1], (80, 80))
+        tiles.append(write_raster(tmp_path / f"{zone}.tif", [latitudes] * 2, "float64", crs=crs, transform=place))
+    model = cw.EuclideanClassifier().fit([[36.0, 36.0], [36.02, 36.02]], [1, 2])
+    cw.classify_raster(model, tiles, out)
+    with rasterio.open(out) as mosaic:
+        classes, centres = mosaic.read(1).ravel(), mosaic.xy(*np.indices(mosaic.shape).reshape(2, -1))
+        latitudes = np.array(transform(mosaic.crs, "EPSG:4326", *centres)[1])
+    assert (classes > 0).sum() > 1.8 * 80 * 80
+    assert (classes == 1 + (latitudes > 36.01))[(classes > 0) & (abs(latitudes - 36.01) > 3e-4)].all()
+
+
+def test_68_a_dem_in_degrees_is_warped_bilinearly(image, areas, tmp_path):
+    west, north = in_degrees(-100, 200)
+    heights = np.random.default_rng(0).integers(0, 500, (12, 14))
+    place = {"crs": "EPSG:4326", "transform": Affine(3e-4, 0, west, 0, -3e-4, north)}
+    dem = write_raster(tmp_path / "dem.tif", heights, "int16", **place)
+    expected = np.empty((8, 8))
+    with rasterio.open(image) as scene:
+        target = {"dst_crs": CRS, "dst_transform": scene.transform, "resampling": Resampling.bilinear}
+    reproject(heights.astype(float), expected, place["transform"], src_crs=place["crs"], **target)
+    np.testing.assert_allclose(cw.read_samples([dem, image], areas).X[:, 0], expected.ravel(), atol=0.05)
+
+
+def test_a_grid_a_resolution_and_a_crop_set_the_map(image, areas, out, tmp_path):
+    coarse = H.reshape(2, 4, 2, 4, 2).mean(axis=(2, 4)).reshape(2, -1).T
+    grid = write_raster(tmp_path / "grid.tif", np.zeros((4, 4)), size=20)
+    for options in ({"resolution": 20}, {"grid": grid}):
+        np.testing.assert_allclose(cw.read_samples(image, areas, **options).X, coarse, 1e-6)
+    cw.map_scene(image, areas, out, mask=write_shapes(tmp_path / "aoi.gpkg", [box(20, 10, 70, 40)], [1]), crop=True)
+    with rasterio.open(out) as cropped:
+        assert cropped.bounds == (EAST + 20, NORTH + 10, EAST + 70, NORTH + 40)
+        assert (cropped.read(1) == H_MAP[4:7, 2:7]).all()
+    with pytest.raises(cw.OptionError, match="--mask"):
+        cw.map_scene(image, areas, out, crop=True)
+
+
+@pytest.mark.parametrize("method", ["euclidean", "gaussian", "forest"])
+def test_69_the_numbers_of_categories_change_nothing(out, tmp_path, method):
+    kinds = np.tile(np.arange(4).repeat(2), (8, 1))
+    labels = write_raster(tmp_path / "labels.tif", 1 + kinds % 2, "uint8")
+    noise = write_raster(tmp_path / "noise.tif", np.random.default_rng(0).normal(0, 0.1, (8, 8)))
+    soils, maps = [], []
+    for at, numbers in enumerate(([1, 2, 3, 4], [1, 3, 2, 4])):
+        (tmp_path / str(at)).mkdir()
+        soils.append(write_raster(tmp_path / f"{at}/soil.tif", np.take(numbers, kinds), "uint8"))
+        names = "".join(f"<Category>{name}</Category>" for name in ["", *np.take(list("abcd"), np.argsort(numbers))])
+        sidecar = (
+            f'<PAMDataset><PAMRasterBand band="1"><CategoryNames>{names}</CategoryNames></PAMRasterBand></PAMDataset>'
+        )
+        (tmp_path / f"{at}/soil.tif.aux.xml").write_text(sidecar)
+        cw.map_scene([noise, soils[-1]], labels, out, method=method, folds=0, save_model=tmp_path / f"{at}.cw")
+        maps.append(read_raster(out))
+    cw.predict(tmp_path / "0.cw", [noise, soils[1]], out)
+    assert (np.array([*maps, read_raster(out)]) == 1 + kinds % 2).all()
+    plain = write_raster(tmp_path / "plain.tif", kinds, "uint8")
+    assert cw.read_samples([noise, plain], labels, categorical="plain").feature_names[1:3] == ("plain=0", "plain=1")
+
+
+@pytest.mark.parametrize("placed_by", ["points", "points without a system", "sensor model"])
+def test_70_control_points_and_sensor_models_place_the_areas(out, tmp_path, placed_by):
+    corners = [
+        GroundControlPoint(row, column, 15 + column / 1e3, 36 - row / 1e3) for row in (0, 8) for column in (0, 8)
+    ]
+    place = {"gcps": corners, "crs": "EPSG:4326" if placed_by == "points" else rasterio.CRS()}
+    if placed_by == "sensor model":
+        one, across, down = np.eye(20)[:3].tolist()
+        place = {"crs": None, "rpcs": RPC(0, 1, 35.996, -0.004, one, down, 3.5, 4, 15.004, 0.004, one, across, 3.5, 4)}
+    image = write_raster(tmp_path / "raw.tif", H, transform=None, **place)
+    halves = [shapely.box(west, 35.992, west + 0.004, 36) for west in (15, 15.004)]
+    report = cw.map_scene(image, write_shapes(tmp_path / "a.gpkg", halves, crs="EPSG:4326"), out)
+    assert report.model.counts.tolist() == [32, 32]
+    with rasterio.open(out) as written:
+        assert (written.read(1) == H_MAP).all() and (written.gcps[0] or written.rpcs)
+
+
+def test_70_a_system_that_geotiff_cannot_express_is_kept(out, tmp_path):
+    crs = rasterio.CRS.from_string("+proj=eqearth +lon_0=13 +datum=WGS84")
+    labels = write_raster(tmp_path / "labels.tif", H_MAP, "uint8", crs=crs)
+    for cog in (False, True):
+        cw.map_scene(write_raster(tmp_path / "h.tif", H, crs=crs), labels, out, cog=cog)
+        with rasterio.open(out) as written:
+            assert written.crs == crs
+        assert not list(tmp_path.glob(".*"))
+
+
+def test_71_an_envi_header_and_netcdf_names_are_read(areas, tmp_path):
+    image = write_raster(tmp_path / "h.img", [H[0], 0 * H[0], H[1]], driver="ENVI")
+    (tmp_path / "h.img.aux.xml").unlink(missing_ok=True)
+    with (tmp_path / "h.hdr").open("a") as header:
+        header.write("bbl = {1, 0, 1}\nreflectance scale factor = 1000\n")
+    np.testing.assert_allclose(cw.read_samples(image, areas).X, H.reshape(2, -1).T / 1000, 1e-6)
+    with rasterio.open(write_raster(tmp_path / "named.tif", H), "r+") as named:
+        for index, name in enumerate(("vv", "vh"), 1):
+            named.update_tags(index, NETCDF_VARNAME=name)
+    rasterio.shutil.copy(tmp_path / "named.tif", tmp_path / "h.nc", driver="netCDF")
+    assert cw.read_samples(tmp_path / "h.nc", areas).feature_names == ("vv1", "vh2")  # As GDAL numbers them.
+
+
+def test_72_a_geopackage_with_a_raster_gives_its_polygons(image, tmp_path):
+    both = write_raster(tmp_path / "both.gpkg", H[0], "uint8", driver="GPKG")
+    write_shapes(both, BOXES, layer="areas")
+    for layer in (None, "areas"):
+        assert cw.read_samples(image, both, layer=layer).y.tolist() == H_MAP.ravel().tolist()
+
+
+@pytest.mark.parametrize("form", ["layers", "files", "folder", "folders", "zip", "pattern"])
+def test_72_each_class_may_have_a_layer_a_file_or_a_folder(image, out, tmp_path, form):
+    home, labels = tmp_path / "areas", []
+    for name, shape in zip(("forest", "water"), BOXES, strict=True):
+        path = {"layers": "all.gpkg", "folders": f"{name}/areas.shp"}.get(form, f"{name}.shp")
+        (home / path).parent.mkdir(parents=True, exist_ok=True)
+        labels += [
+            "--labels",
+            write_shapes(home / path, [shape], None, layer=name if form == "layers" else None, id=[1]),
+        ]
+    if form != "files":
+        named = {"layers": home / "all.gpkg", "pattern": home / "*.shp"}
+        labels = [
+            "--labels",
+            shutil.make_archive(home, "zip", tmp_path, "areas") if form == "zip" else named.get(form, home),
+        ]
+    assert "forest" in run("classwise", "map", image, *labels, "-o", out).stdout
+    assert (read_raster(out) == H_MAP).all()
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "POINT_X,POINT_Y",
+        "Easting (m),Northing (m)",
+        "xcoord,ycoord",
+        "X,Y",
+        "lng,lat",
+        "decimalLongitude,decimalLatitude",
+    ],
+)
+def test_72_points_are_read_under_their_usual_headings(image, tmp_path, header):
+    places = [in_degrees(x, 45) if "l" in header.lower() else (EAST + x, NORTH + 45) for x in (15, 65)]
+    rows = [f"{x},{y},{name},2020" for (x, y), name in zip(places, "ab", strict=True)]
+    (tmp_path / "p.csv").write_text("\n".join([f"{header},class,latest_visit", *rows]))
+    assert (H[:, 3, [1, 6]].T.astype("f4") == cw.read_samples(image, tmp_path / "p.csv").X).all()
+
+
+@pytest.mark.parametrize("field", [None, "code", "name"])
+def test_72_codes_are_the_pixel_values_and_names_the_legend(image, out, tmp_path, field):
+    areas = write_shapes(tmp_path / "a.gpkg", BOXES, None, code=[80, 10], name=["forest", "water"])
+    cw.train(image, tmp_path / "m.cw", labels=areas, field=field)
+    cw.predict(tmp_path / "m.cw", image, out)
+    with rasterio.open(out) as written:
+        assert (written.read(1) == np.where(H_MAP == 1, 80, 10)).all()
+        assert (written.tags()["CLASS_80"], written.tags()["CLASS_10"]) == ("forest", "water")
