@@ -14,13 +14,14 @@ import pyogrio.raw
 import pytest
 
 import classwise as cw
+from classwise.cli.group import classwise as classwise_group
 from classwise.formats.pandore import Image, write_object
 from classwise.jobs.simulation import simulate
 from tests.support import blobs, run
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-COMMANDS = ["demo", "map", "train", "predict", "evaluate", "compare", "sample", "assess", "inspect", "convert"]
+COMMANDS = list(classwise_group.commands)
 
 
 def blocks(page, language):

@@ -45,7 +45,7 @@ def _type(annotation):
 
 def page():
     options, users = {}, {}
-    for command in COMMANDS:
+    for command in (own for commands in COMMANDS.values() for own in commands):
         for item in getattr(command, "options", {}).values():
             if item.name not in ("output", "labels"):
                 options.setdefault(item.name, item)

@@ -18,9 +18,12 @@ from .estimators import NaiveBayesClassifier as NaiveBayesClassifier
 from .estimators import SpectralAngleClassifier as SpectralAngleClassifier
 from .estimators import SVMClassifier as SVMClassifier
 from .jobs import assess as assess
+from .jobs import change as change
 from .jobs import classify_each as classify_each
 from .jobs import classify_raster as classify_raster
 from .jobs import classify_xarray as classify_xarray
+from .jobs import clean as clean
+from .jobs import cluster as cluster
 from .jobs import compare as compare
 from .jobs import convert as convert
 from .jobs import demo as demo
@@ -33,6 +36,7 @@ from .jobs import read_samples as read_samples
 from .jobs import read_table as read_table
 from .jobs import sample_map as sample_map
 from .jobs import save as save
+from .jobs import suggest as suggest
 from .jobs import train as train
 from .methods.model import Model as Model
 from .report.files import write_report as write_report

@@ -8,7 +8,7 @@ import numpy as np
 
 from classwise.accuracy.measures import Scores
 from classwise.core.errors import DataError, listing, warn
-from classwise.methods.model import Model
+from classwise.methods.model import Model, Prediction
 from classwise.methods.screening import scan
 from classwise.samples import Samples
 from classwise.samples.footprint import NEARLY_ALL
@@ -18,12 +18,16 @@ TRAINING_FIT = "training fit"
 
 
 def score_batches(
-    model: Model, batches: Iterable[Samples], source: str, basis: str | None = None, area_keys: np.ndarray | None = None
+    model: Model,
+    batches: Iterable[tuple[Samples, Prediction]],
+    source: str,
+    basis: str | None = None,
+    area_keys: np.ndarray | None = None,
 ) -> Scores:
     """Without a `basis`, it is a test set unless its rows, or its areas with their pixels, were trained on."""
     scores, matches = Scores.empty("", model.classes), np.zeros(4, np.uint64)
-    for batch in batches:
-        scores += Scores.of("", model.classes, batch.labels_or_blanks, model.classify(batch.X, probabilities=True))
+    for batch, prediction in batches:
+        scores += Scores.of("", model.classes, batch.labels_or_blanks, prediction)
         if basis is None and model.trained_rows.rows:
             matches += model.trained_rows.matches(row_keys(batch, model))
     if scores.n:
@@ -34,9 +38,9 @@ def score_batches(
     return replace(scores, basis=basis or with_overlap("test set", overlap, source))
 
 
-def before_context(scores: Scores, model: Model) -> Scores:
-    """For pixels that were scored one by one, though the model's maps are filtered."""
-    return replace(scores, basis=f"{scores.basis}, before the majority filter") if model.recipe.context else scores
+def after_context(scores: Scores, model: Model) -> Scores:
+    words = model.recipe.context_words
+    return replace(scores, basis=f"{scores.basis}, after {words}") if words else scores
 
 
 def row_keys(samples: Samples, model: Model) -> np.ndarray:

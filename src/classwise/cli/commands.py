@@ -7,7 +7,18 @@ import click
 from classwise import jobs
 from classwise.cli.command import LABELS, ClusterOptions, RunOptions, command, output, progress_bar
 from classwise.core.options import EVERYDAY, Option
-from classwise.options.outputs import DesignOptions, MapOptions, NeighborOptions
+from classwise.options.outputs import (
+    CleaningOptions,
+    ContextOptions,
+    DesignOptions,
+    KMeansOptions,
+    MapFileOptions,
+    MapOptions,
+    NeighborOptions,
+    ObjectOptions,
+    SuggestionOptions,
+    ZoneOptions,
+)
 from classwise.options.reading import AreaOptions, ImageOptions, MaskOptions, MatchOptions, TableOptions
 from classwise.options.training import (
     BlockOptions,
@@ -19,6 +30,7 @@ from classwise.options.training import (
 )
 
 _ANY_DATA = AreaOptions, ImageOptions, TableOptions
+_POINTS = "The points: .gpkg, .geojson, .shp, .fgb or .csv."
 _EACH = Option(
     False,
     bool,
@@ -57,7 +69,7 @@ def demo(folder: str) -> None:
 def map(**keywords: Any) -> Any:
     """Train, validate and classify an image in one go.
 
-    IMAGE is one stack, a file for each band, a Landsat MTL file or a Sentinel-2 .SAFE folder.
+    IMAGE is a stack, band files, a product as it was downloaded or a STAC item; or several tiles or dates of those.
 
     \b
     Example:
@@ -72,6 +84,7 @@ def map(**keywords: Any) -> Any:
     LABELS,
     output("The model file."),
     TrainingOptions,
+    ContextOptions,
     *_ANY_DATA,
     MatchOptions,
     MethodOptions,
@@ -95,6 +108,7 @@ def train(**keywords: Any) -> Any:
     output("The map, a GeoTIFF; or for a table, a CSV file or - for standard output."),
     _EACH,
     MapOptions,
+    ObjectOptions,
     NeighborOptions,
     MatchOptions,
     ImageOptions,
@@ -108,6 +122,7 @@ def predict(each: bool = False, **keywords: Any) -> Any:
     Examples:
       classwise predict model.cw table.csv -o predicted.csv
       classwise predict model.cw scene.tif -o map.tif --confidence confidence.tif
+      classwise predict model.cw scene.tif --objects parcels.gpkg -o classified.gpkg
       classwise predict model.cw scenes/ --each -o maps/
     """
     with progress_bar() as progress:
@@ -140,7 +155,7 @@ def compare(**keywords: Any) -> Any:
     return jobs.compare(**keywords)
 
 
-@command("map", output("The points: .gpkg, .geojson, .shp, .fgb or .csv."), DesignOptions, MaskOptions, RunOptions)
+@command("map", output(_POINTS), DesignOptions, MaskOptions, RunOptions)
 def sample(**keywords: Any) -> Any:
     """Draw stratified random points at which to check a map.
 
@@ -164,35 +179,94 @@ def assess(**keywords: Any) -> Any:
     return jobs.assess(**keywords)
 
 
-@command("files...", LABELS, *_ANY_DATA, TrainingOptions, MethodOptions, RunOptions)
+@command("files...", LABELS, ZoneOptions, *_ANY_DATA, TrainingOptions, MethodOptions, ClusterOptions)
 def inspect(**keywords: Any) -> Any:
-    """Describe a model, table or image; with --labels, audit the areas.
+    """Describe any file; audit training areas; or give hectares by zone.
 
     \b
     Examples:
       classwise inspect model.cw
       classwise inspect scene.tif --labels areas.gpkg
+      classwise inspect map.tif --zones districts.gpkg --report hectares.csv
     """
-    return jobs.inspect(**keywords)
+    with progress_bar() as progress:
+        return jobs.inspect(**keywords, progress=progress)
 
 
 @command(
     "data...",
     LABELS,
-    output("The table: .csv, .tsv, .libsvm, .parquet, .arff, .npz or .vx, optionally with .gz, .bz2 or .xz."),
+    output(
+        "The table: .csv, .tsv, .libsvm, .parquet, .arff, .npz or .vx, optionally with .gz, .bz2 or .xz. "
+        "Or the polygons: .gpkg, .shp, .geojson or .fgb."
+    ),
     BlockOptions,
     *_ANY_DATA,
     RunOptions,
 )
 def convert(**keywords: Any) -> Any:
-    """Convert tables, or write the pixels under labelled areas as a table.
+    """Turn a map into polygons, labelled pixels into a table, or one table into another.
 
     \b
     Examples:
       classwise convert table.csv -o table.libsvm
       classwise convert scene.tif --labels areas.gpkg -o pixels.parquet
+      classwise convert map.tif -o polygons.gpkg
     """
-    return jobs.convert(**keywords)
+    with progress_bar() as progress:
+        return jobs.convert(**keywords, progress=progress)
 
 
-COMMANDS = [demo, map, train, predict, evaluate, compare, sample, assess, inspect, convert]
+@command("map", output("The new map, a GeoTIFF."), CleaningOptions, MapFileOptions, MaskOptions, ClusterOptions)
+def clean(**keywords: Any) -> Any:
+    """Filter a map, and merge or rename its classes.
+
+    \b
+    Example:
+      classwise clean map.tif --majority 3 --min-area 0.5ha --merge crops=maize+wheat -o clean.tif
+    """
+    with progress_bar() as progress:
+        return jobs.clean(**keywords, progress=progress)
+
+
+@command("before after", output("The map of transitions, a GeoTIFF."), MapFileOptions, MaskOptions, ClusterOptions)
+def change(**keywords: Any) -> Any:
+    """Map and tabulate the change between two maps.
+
+    \b
+    Example:
+      classwise change 2019.tif 2024.tif -o change.tif --report change.html
+    """
+    with progress_bar() as progress:
+        return jobs.change(**keywords, progress=progress)
+
+
+@command("model image...", output(_POINTS), SuggestionOptions, MatchOptions, ImageOptions, RunOptions)
+def suggest(**keywords: Any) -> Any:
+    """Propose where to draw more training areas.
+
+    \b
+    Example:
+      classwise suggest model.cw scene.tif -n 20 -o next.gpkg
+    """
+    return jobs.suggest(**keywords)
+
+
+@command("image...", output("The map, a GeoTIFF."), KMeansOptions, MapFileOptions, ImageOptions, ClusterOptions)
+def cluster(**keywords: Any) -> Any:
+    """Map clusters of alike pixels, for a first look without labels.
+
+    \b
+    Example:
+      classwise cluster scene.tif -k 8 -o clusters.tif
+    """
+    with progress_bar() as progress:
+        return jobs.cluster(**keywords, progress=progress)
+
+
+COMMANDS: dict[str, list[click.Command]] = {
+    "Start": [demo, inspect, cluster],
+    "Classify": [map, train, predict, suggest],
+    "Finish": [clean, change, convert],
+    "Check": [evaluate, compare, sample, assess],
+}

@@ -8,8 +8,11 @@ from classwise.cli.process import Interrupted
 
 
 class _Group(click.Group):
-    def list_commands(self, context: click.Context) -> list[str]:
-        return list(self.commands)  # In the order of a user's work.
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for purpose, commands in COMMANDS.items():
+            with formatter.section(purpose):
+                formatter.write_dl([(str(own.name).ljust(width), own.get_short_help_str(90)) for own in commands])
 
     def invoke(self, context: click.Context) -> Any:
         try:
@@ -19,7 +22,9 @@ class _Group(click.Group):
 
 
 @click.group(
-    cls=_Group, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    cls=_Group,
+    commands=[own for commands in COMMANDS.values() for own in commands],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__)
 def classwise() -> None:

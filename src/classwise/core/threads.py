@@ -59,7 +59,7 @@ def thread_count() -> int:
 
 def stream(
     function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 2, operations: float = math.inf
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Yield function(item) in order, with at most `ahead` results a thread waiting.
 
     Nested calls run serially. So do items of few `operations` each, for which threads would only queue for the GIL.

@@ -61,17 +61,25 @@ def by_rows(function: Callable[[np.ndarray], np.ndarray], X: Any, dtype: Any, wi
 
 
 def over_chunks(
-    function: Callable[[np.ndarray, Any], np.ndarray], image: Any, extra: Any, halo: int, dtype: Any, layers: int
+    function: Callable[..., np.ndarray], image: Any, extra: Any, beside: Any, halo: int, dtype: Any, layers: int
 ) -> Any:
-    """Lazily apply function(chunk, extra) to (bands, ..., rows, columns), each chunk with a halo around it."""
+    """Lazily apply function(chunk, extra, chunk of beside) to (bands, ..., rows, columns), each with a halo around it.
+
+    `beside` is None, or an array that broadcasts to the image but for its first axis.
+    """
+    import dask.array as da
     from dask.array.overlap import overlap, trim_internal
 
     image = image.rechunk({0: -1})
     depth = {axis: min(halo, image.shape[axis]) for axis in (image.ndim - 2, image.ndim - 1)}
+    if beside is not None:
+        chunks = (len(beside),), *image.chunks[1:]
+        beside = da.broadcast_to(beside, (len(beside), *image.shape[1:])).rechunk(chunks)
+        beside = overlap(beside, depth, "none")
     if halo:
         image = overlap(image, depth, "none")
     meta, chunks = np.empty((0,) * image.ndim, dtype), ((layers,), *image.chunks[1:])
-    result = image.map_blocks(_on_chunk, _shared(function), extra, dtype=dtype, meta=meta, chunks=chunks)
+    result = image.map_blocks(_on_chunk, _shared(function), extra, beside, dtype=dtype, meta=meta, chunks=chunks)
     return trim_internal(result, depth, "none") if halo else result
 
 

@@ -33,7 +33,8 @@ def upgraded(content: dict[str, Any]) -> dict[str, Any]:
         "legend": [],
         "min_area": None,
     }
-    return content | {"recipe": recipe, "rule": _rule(content["rule"]), "trained_rows": "", "trained_areas": ""}
+    unknown = {"trained_rows": "", "trained_areas": "", "domain": None}
+    return content | unknown | {"recipe": recipe, "rule": _rule(content["rule"])}
 
 
 def _rule(stored: dict[str, Any]) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from classwise.core import limits
 from classwise.core.errors import DataError
 from classwise.core.outputs import PathLike, whole_file
 from classwise.formats.migrations import upgraded
+from classwise.methods.domain import Domain
 from classwise.methods.model import Model, Rule, has_shape
 from classwise.methods.registry import METHODS, method_named
 from classwise.recipe import Input, Recipe
@@ -55,6 +56,7 @@ def encoded(model: Model) -> list[Any]:
 
     header = {item.name: getattr(model, item.name) for item in fields(model)}
     header |= {name: describe(header[name]) for name in ("counts", "rule", "profile")}
+    header["domain"] = model.domain and {key: describe(array) for key, array in model.domain.__getstate__().items()}
     header["recipe"] = {item.name: getattr(model.recipe, item.name) for item in fields(model.recipe)}
     header["recipe"]["inputs"] = [item._asdict() for item in model.recipe.inputs]
     header |= {name: header[name].as_text() for name in ("trained_rows", "trained_areas")}
@@ -128,7 +130,9 @@ def _with_arrays(header: dict[str, Any], body: memoryview) -> dict[str, Any]:
             raise ValueError
         return array.astype(array.dtype.newbyteorder("="))
 
-    content = header | {name: filled(header[name]) for name in ("counts", "rule", "profile")}
+    content = header | {
+        name: filled(header[name]) for name in ("counts", "rule", "profile", "domain") if name in header
+    }
     if len(body):
         raise ValueError
     return content
@@ -152,12 +156,14 @@ def _model(content: dict[str, Any]) -> Model:
         content["profile"],
         Footprint.of_text(content["trained_rows"]),
         Footprint.of_text(content["trained_areas"]),
+        content["domain"] and Domain(**content["domain"]),
     )
     is_sound = (
         classes.shape == (len(set(classes.tolist())),)
         and len(classes) > 0
         and has_shape(model.counts, np.int64, len(classes))
         and model.profile.shape in ((4, 0), (4, model.n_features))
+        and (model.domain is None or model.domain.is_sound(model.n_features))
         and model.rule.is_sound(model.n_features, len(classes))
     )
     if not is_sound:

@@ -83,8 +83,8 @@ def open_image(
 
 
 def open_class_map(data: Data, options: MaskOptions, grid: Any = None) -> ClassMap:
-    given = {name: getattr(options, name) for name in options.given()}
-    image = ImageOptions(**given, band_scale=(1.0,), band_offset=(0.0,), grid=grid)
+    given = {name: getattr(options, name) for name in ("nodata", "mask", "mask_values", "mask_bits")}
+    image = ImageOptions.of(given | {"band_scale": 1, "band_offset": 0, "grid": grid, "keep_clouds": True})
     return read_class_map(open_image(data, image, is_class_map=True), options.nodata is not None)
 
 
@@ -185,7 +185,9 @@ def _bound_as_a_stack(
 
 def _grid(channels: Sequence[Channel], options: ImageOptions, masks: Masks) -> Grid:
     grid = common_grid(channels)
-    if options.grid is not None:
+    if isinstance(options.grid, Grid):
+        grid = options.grid.placed_like(grid, "the two maps")
+    elif options.grid is not None:
         with as_raster(options.grid).opened() as dataset:
             grid = Grid.of(dataset).placed_like(grid, f"{name_of(options.grid)} and the image")
     if options.resolution:

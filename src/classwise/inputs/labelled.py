@@ -79,10 +79,11 @@ class Pixels(NamedTuple):
     samples: Samples
     places: np.ndarray
 
-    def units(self, areas: Areas, block_size: int | None = None) -> TrainingSet:
+    def units(self, areas: Areas, block_size: int | None = None, halo: int = 0) -> TrainingSet:
         assert self.samples.groups is not None
-        groups, unit = areas.units(self.places, self.samples.groups, block_size)
-        return TrainingSet(replace(self.samples, groups=groups), unit)
+        groups, unit = areas.units(self.places, self.samples.groups, block_size, halo)
+        pixels = np.column_stack(np.divmod(self.places, areas.grid.width))
+        return TrainingSet(replace(self.samples, groups=groups), unit, pixels=pixels, halo=halo)
 
 
 def read_pixels(image: LabelledImage, options: SamplingOptions) -> Pixels:

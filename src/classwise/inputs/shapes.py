@@ -1,5 +1,6 @@
 """From vector files, folders of them, GeoDataFrames and tables of points to shapes on a grid."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -110,6 +111,17 @@ def open_labels(
     shapes = np.concatenate([own.shapes for own in layers])
     joined = replace(layers[0], name=name, ids=np.arange(1, len(shapes) + 1), shapes=shapes)
     return replace(joined, columns={field or "class": np.concatenate(labels)}), files
+
+
+def refuse_to_lose_labels(path: Any, field: str, ours: Sequence[str]) -> None:
+    """Points that are written to be labelled replace only an earlier set in which nothing was filled in."""
+    if Path(path).is_file() and Path(path).stat().st_size:
+        columns = read_shapes(path, None, "choose another name")[0].columns
+        theirs = [values for name, values in columns.items() if not name.startswith((*ours, "X", "Y"))]
+        if field not in columns or any(cell not in (None, "") and cell == cell for own in theirs for cell in own):
+            raise DataError(
+                f"{path} exists and is not an unlabelled sample, so its content would be lost; choose another name"
+            )
 
 
 def _files_in(path: str) -> list[str]:

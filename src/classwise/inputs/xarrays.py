@@ -12,6 +12,7 @@ from rasterio.crs import CRS
 from classwise.core.errors import DataError, listing
 from classwise.core.records import record
 from classwise.raster.arrays import ArrayDataset
+from classwise.raster.grid import Grid
 from classwise.raster.stack import stored_nodata
 from classwise.recipe.timeline import label_of
 
@@ -136,6 +137,12 @@ def xarray_dataset(scene: Any) -> ArrayDataset:
         [str(item.encoding["source"]) for item in (scene, *arrays) if "source" in item.encoding],
         {key: value for key, value in scene.attrs.items() if isinstance(value, str)},
     )
+
+
+def grid_of(scene: Any, band: Any) -> Grid:
+    spatial = spatial_dims(band)
+    image = band.isel({name: 0 for name in band.dims if name not in spatial}).transpose(*spatial)
+    return Grid(_crs(scene, image), _transform(image), image.shape[1], image.shape[0])
 
 
 def _transform(array: Any) -> Affine:

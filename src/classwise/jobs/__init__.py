@@ -7,6 +7,9 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     submod_attrs={
         "assessing": ["assess"],
         "batch": ["classify_each"],
+        "changing": ["change"],
+        "cleaning": ["clean"],
+        "clustering": ["cluster"],
         "comparing": ["compare"],
         "converting": ["convert"],
         "demonstration": ["demo"],
@@ -17,6 +20,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "predicting": ["predict"],
         "reading": ["read_samples", "read_table"],
         "sampling": ["sample_map"],
+        "suggesting": ["suggest"],
         "training": ["train"],
         "xarrays": ["classify_xarray"],
     },

@@ -1,6 +1,12 @@
 # Generated from the declared options by `python -m tools.generate`.
 
 from classwise.estimators import Classifier
+from classwise.report.map_results import ChangeReport
+from classwise.report.map_results import CleaningReport
+from classwise.report.map_results import ObjectsReport
+from classwise.report.map_results import PolygonsReport
+from classwise.report.map_results import SuggestionReport
+from classwise.report.map_results import ZonesReport
 from classwise.report.results import AssessmentReport
 from classwise.report.results import BatchReport
 from classwise.report.results import ComparisonReport
@@ -36,6 +42,22 @@ def assess(
 ) -> AssessmentReport:
     """Estimate a map's accuracy and class areas, with 95% intervals, from reference points."""
 
+def change(
+    before: Any,
+    after: Any,
+    output: str | PathLike[str],
+    *,
+    progress: Callable[[int, int], None] | None = ...,
+    figure: str | PathLike[str] | None = ...,
+    colors: Mapping[Any, str] | str | None = ...,
+    cog: bool = ...,
+    nodata: float | str | None = ...,
+    mask: Any = ...,
+    mask_values: float | Iterable[float] | str | Sequence[Any] | None = ...,
+    mask_bits: float | Iterable[float] | str | Sequence[Any] | None = ...,
+) -> ChangeReport:
+    """Write the map of transitions, on the grid of the earlier map, and give their hectares. Classes pair by name."""
+
 def classify_each(
     model: Any,
     scenes: str | PathLike[str] | Sequence[str | PathLike[str]],
@@ -44,7 +66,11 @@ def classify_each(
     progress: Callable[[int, int], None] | None = ...,
     probabilities: str | PathLike[str] | None = ...,
     confidence: str | PathLike[str] | None = ...,
+    applicability: str | PathLike[str] | None = ...,
+    min_area: object | None = ...,
     majority: int | None = ...,
+    smooth: int | str | None = ...,
+    figure: str | PathLike[str] | None = ...,
     colors: Mapping[Any, str] | str | None = ...,
     cog: bool = ...,
     nodata: float | str | None = ...,
@@ -76,7 +102,11 @@ def classify_raster(
     progress: Callable[[int, int], None] | None = ...,
     probabilities: str | PathLike[str] | None = ...,
     confidence: str | PathLike[str] | None = ...,
+    applicability: str | PathLike[str] | None = ...,
+    min_area: object | None = ...,
     majority: int | None = ...,
+    smooth: int | str | None = ...,
+    figure: str | PathLike[str] | None = ...,
     colors: Mapping[Any, str] | str | None = ...,
     cog: bool = ...,
     nodata: float | str | None = ...,
@@ -106,7 +136,9 @@ def classify_xarray(
     *,
     dim: str = ...,
     probabilities: bool = ...,
+    min_area: object | None = ...,
     majority: int | None = ...,
+    smooth: int | str | None = ...,
     gaps: str | None = ...,
     period: object | None = ...,
     composite: str | None = ...,
@@ -118,6 +150,53 @@ def classify_xarray(
     as_is: bool = ...,
 ) -> Any:
     """The map of a scene as a DataArray, which is lazy if Dask holds the scene. Values and nodata are as in a map file."""
+
+def clean(
+    map: Any,
+    output: str | PathLike[str],
+    *,
+    progress: Callable[[int, int], None] | None = ...,
+    min_area: object | None = ...,
+    majority: int | None = ...,
+    merge: str | Sequence[str] | Mapping[Any, Any] | None = ...,
+    figure: str | PathLike[str] | None = ...,
+    colors: Mapping[Any, str] | str | None = ...,
+    cog: bool = ...,
+    nodata: float | str | None = ...,
+    mask: Any = ...,
+    mask_values: float | Iterable[float] | str | Sequence[Any] | None = ...,
+    mask_bits: float | Iterable[float] | str | Sequence[Any] | None = ...,
+) -> CleaningReport:
+    """Merge or rename a map's classes, then apply a majority filter, and then a minimum area."""
+
+def cluster(
+    image: Any,
+    output: str | PathLike[str],
+    *,
+    progress: Callable[[int, int], None] | None = ...,
+    clusters: int = ...,
+    seed: int = ...,
+    figure: str | PathLike[str] | None = ...,
+    colors: Mapping[Any, str] | str | None = ...,
+    cog: bool = ...,
+    nodata: float | str | None = ...,
+    mask: Any = ...,
+    mask_values: float | Iterable[float] | str | Sequence[Any] | None = ...,
+    mask_bits: float | Iterable[float] | str | Sequence[Any] | None = ...,
+    band_scale: float | Iterable[float] | str | None = ...,
+    band_offset: float | Iterable[float] | str | None = ...,
+    keep_clouds: bool = ...,
+    grid: Any = ...,
+    resolution: float | str | None = ...,
+    crop: bool = ...,
+    gaps: str | None = ...,
+    period: object | None = ...,
+    composite: str | None = ...,
+    bands: str | float | Iterable[str | float] | None = ...,
+    categorical: str | float | Iterable[str | float] | None = ...,
+    dates: str | Iterable[Any] | None = ...,
+) -> MapReport:
+    """Map an image's clusters of alike pixels, by k-means on a seeded sample of its bands as they are."""
 
 def compare(
     data: Any,
@@ -145,7 +224,7 @@ def compare(
     gamma: float | str | None = ...,
     max_per_class: int | None = ...,
     seed: int = ...,
-    features: str | float | Iterable[str | float] | None = ...,
+    features: str | Sequence[str] | None = ...,
     block_size: int | None = ...,
     folds: int | None = ...,
     test: Any = ...,
@@ -189,9 +268,10 @@ def convert(
     output: str | PathLike[str],
     *,
     labels: Any = ...,
+    progress: Callable[[int, int], None] | None = ...,
     max_per_class: int | None = ...,
     seed: int = ...,
-    features: str | float | Iterable[str | float] | None = ...,
+    features: str | Sequence[str] | None = ...,
     block_size: int | None = ...,
     field: str | None = ...,
     layer: str | None = ...,
@@ -223,8 +303,8 @@ def convert(
     skip_rows: int | None = ...,
     header: bool | None = ...,
     index_base: int | None = ...,
-) -> ConversionReport:
-    """Write tables, or the pixels of an image under labelled areas, as a table."""
+) -> ConversionReport | PolygonsReport:
+    """Write tables, or the pixels of an image under labelled areas, as a table; or a map as polygons."""
 
 def demo(
     folder: str | PathLike[str] = ...,
@@ -275,6 +355,8 @@ def inspect(
     files: Any,
     *,
     labels: Any = ...,
+    progress: Callable[[int, int], None] | None = ...,
+    zones: Any = ...,
     field: str | None = ...,
     layer: str | None = ...,
     all_touched: bool = ...,
@@ -305,7 +387,8 @@ def inspect(
     skip_rows: int | None = ...,
     header: bool | None = ...,
     index_base: int | None = ...,
-    method: str = ...,
+    method: str | None = ...,
+    auto: bool = ...,
     priors: str | Mapping[Any, float] | Sequence[float] | ndarray | None = ...,
     reject: float | None = ...,
     shrinkage: float | str = ...,
@@ -327,13 +410,13 @@ def inspect(
     gamma: float | str | None = ...,
     max_per_class: int | None = ...,
     seed: int = ...,
-    features: str | float | Iterable[str | float] | None = ...,
+    features: str | Sequence[str] | None = ...,
     block_size: int | None = ...,
     folds: int | None = ...,
     leave_one_out: bool = ...,
     verify: Any = ...,
-) -> FactsReport:
-    """Say what models, tables or an image hold. Given labels, audit those areas by training on them."""
+) -> FactsReport | ZonesReport:
+    """Say what models, tables, shapes, an image or a map hold. Given labels, audit those areas by training on them."""
 
 def load(
     path: str | PathLike[str],
@@ -346,7 +429,8 @@ def map_scene(
     output: str | PathLike[str],
     *,
     progress: Callable[[int, int], None] | None = ...,
-    method: str = ...,
+    method: str | None = ...,
+    auto: bool = ...,
     priors: str | Mapping[Any, float] | Sequence[float] | ndarray | None = ...,
     reject: float | None = ...,
     shrinkage: float | str = ...,
@@ -369,12 +453,16 @@ def map_scene(
     save_model: str | PathLike[str] | None = ...,
     probabilities: str | PathLike[str] | None = ...,
     confidence: str | PathLike[str] | None = ...,
+    applicability: str | PathLike[str] | None = ...,
+    min_area: object | None = ...,
     majority: int | None = ...,
+    smooth: int | str | None = ...,
+    figure: str | PathLike[str] | None = ...,
     colors: Mapping[Any, str] | str | None = ...,
     cog: bool = ...,
     max_per_class: int | None = ...,
     seed: int = ...,
-    features: str | float | Iterable[str | float] | None = ...,
+    features: str | Sequence[str] | None = ...,
     block_size: int | None = ...,
     folds: int | None = ...,
     leave_one_out: bool = ...,
@@ -410,9 +498,14 @@ def predict(
     progress: Callable[[int, int], None] | None = ...,
     probabilities: str | PathLike[str] | None = ...,
     confidence: str | PathLike[str] | None = ...,
+    applicability: str | PathLike[str] | None = ...,
+    min_area: object | None = ...,
     majority: int | None = ...,
+    smooth: int | str | None = ...,
+    figure: str | PathLike[str] | None = ...,
     colors: Mapping[Any, str] | str | None = ...,
     cog: bool = ...,
+    objects: Any = ...,
     neighbors: str | PathLike[str] | bool = ...,
     nodata: float | str | None = ...,
     mask: Any = ...,
@@ -444,7 +537,7 @@ def predict(
     index_base: int | None = ...,
     by_position: bool = ...,
     as_is: bool = ...,
-) -> MapReport | PredictionReport:
+) -> MapReport | ObjectsReport | PredictionReport:
     """Write the map of an image, as `classify_raster` does, or a CSV file with a row for each row of tables."""
 
 def read_samples(
@@ -473,7 +566,7 @@ def read_samples(
     dates: str | Iterable[Any] | None = ...,
     max_per_class: int | None = ...,
     seed: int = ...,
-    features: str | float | Iterable[str | float] | None = ...,
+    features: str | Sequence[str] | None = ...,
 ) -> Samples:
     """The pixels of an image under labelled areas, as `.X`, `.y` and `.groups`."""
 
@@ -519,12 +612,41 @@ def save(
 ) -> None:
     """Write a model file, which holds no code and opens in every later release."""
 
+def suggest(
+    model: Any,
+    image: Any,
+    output: str | PathLike[str],
+    *,
+    count: int = ...,
+    seed: int = ...,
+    nodata: float | str | None = ...,
+    mask: Any = ...,
+    mask_values: float | Iterable[float] | str | Sequence[Any] | None = ...,
+    mask_bits: float | Iterable[float] | str | Sequence[Any] | None = ...,
+    band_scale: float | Iterable[float] | str | None = ...,
+    band_offset: float | Iterable[float] | str | None = ...,
+    keep_clouds: bool = ...,
+    grid: Any = ...,
+    resolution: float | str | None = ...,
+    crop: bool = ...,
+    gaps: str | None = ...,
+    period: object | None = ...,
+    composite: str | None = ...,
+    bands: str | float | Iterable[str | float] | None = ...,
+    categorical: str | float | Iterable[str | float] | None = ...,
+    dates: str | Iterable[Any] | None = ...,
+    by_position: bool = ...,
+    as_is: bool = ...,
+) -> SuggestionReport:
+    """Write spread-out points where a model is unsure, or where the image is unlike its training data."""
+
 def train(
     data: Any,
     output: str | PathLike[str] | None = ...,
     *,
     labels: Any = ...,
-    method: str = ...,
+    method: str | None = ...,
+    auto: bool = ...,
     priors: str | Mapping[Any, float] | Sequence[float] | ndarray | None = ...,
     reject: float | None = ...,
     shrinkage: float | str = ...,
@@ -546,11 +668,14 @@ def train(
     gamma: float | str | None = ...,
     max_per_class: int | None = ...,
     seed: int = ...,
-    features: str | float | Iterable[str | float] | None = ...,
+    features: str | Sequence[str] | None = ...,
     block_size: int | None = ...,
     folds: int | None = ...,
     leave_one_out: bool = ...,
     verify: Any = ...,
+    min_area: object | None = ...,
+    majority: int | None = ...,
+    smooth: int | str | None = ...,
     field: str | None = ...,
     layer: str | None = ...,
     all_touched: bool = ...,

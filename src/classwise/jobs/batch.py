@@ -17,7 +17,8 @@ from classwise.jobs.boundary import job
 from classwise.methods.model import Model
 from classwise.options.outputs import MapOptions
 from classwise.options.reading import ImageOptions, MatchOptions
-from classwise.pipeline.mapping import Progress, map_files, write_map
+from classwise.pipeline.mapping import map_files, write_map
+from classwise.pipeline.painting import Progress
 from classwise.raster.scene import Scene
 from classwise.report.results import BatchReport
 
@@ -52,7 +53,7 @@ def classify_each(
     >>> model = cw.train("scene.tif", labels="areas.gpkg").model
     >>> cw.classify_each(model, "scenes", "maps").failures
     """
-    classifier, paths = as_model(model).with_majority(outputs.majority), scenes_by_name(scenes)
+    classifier, paths = as_model(model).with_context(**outputs.fixed()), scenes_by_name(scenes)
     for folder in (output, *outputs.layers.values()):
         Path(folder).mkdir(parents=True, exist_ok=True)
     fingerprint = _fingerprint(classifier, vars(outputs), vars(image_options), vars(match))

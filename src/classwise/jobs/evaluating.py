@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from classwise.accuracy.testing import before_context, score_batches
+from classwise.accuracy.testing import after_context, score_batches
 from classwise.inputs.models import as_model
 from classwise.inputs.sources import Data, paths_among
 from classwise.inputs.tables import open_tables
 from classwise.jobs.boundary import job
 from classwise.jobs.study import refuse_image_options, score_tables
-from classwise.methods.model import Model
+from classwise.methods.model import Model, Prediction
 from classwise.options.reading import LABEL_OPTIONS, AreaOptions, ImageOptions, MatchOptions, TableOptions
 from classwise.report.results import EvaluationReport
 from classwise.samples import Samples
@@ -68,15 +68,15 @@ def _on_image(
 
     image, probes = open_labelled(data, labels, image_options, areas, model.recipe, match.by_position), []
 
-    def batches() -> Iterator[Samples]:
-        for samples, _ in image.batches():
+    def batches() -> Iterator[tuple[Samples, Prediction]]:
+        for samples, prediction in image.predictions(model):
             probes.append(samples.X[:: len(samples) // _PROBED_PIXELS + 1, : model.recipe.n_inputs].astype(np.float64))
-            yield samples
+            yield samples, prediction
 
     scores = score_batches(model, batches(), image.areas.name, area_keys=image.areas.keys)
     image.explain()
     if not match.as_is:
         check_units(model, image.scene, np.concatenate(probes))
     return EvaluationReport(
-        source=image.scene.name, files=(*files, *image.files), scores=before_context(scores, model), of_image=True
+        source=image.scene.name, files=(*files, *image.files), scores=after_context(scores, model), of_image=True
     )

@@ -3,7 +3,6 @@
 from contextlib import ExitStack
 from typing import Any
 
-from classwise.accuracy.testing import before_context
 from classwise.core.outputs import PathLike, check_outputs, whole_file
 from classwise.formats.model_file import write_model
 from classwise.inputs.images import open_image
@@ -15,7 +14,8 @@ from classwise.jobs.training import trained
 from classwise.options.outputs import MapOptions
 from classwise.options.reading import AreaOptions, ImageOptions, MatchOptions
 from classwise.options.training import MethodOptions, ModelFileOptions, TrainingOptions
-from classwise.pipeline.mapping import Progress, map_files, write_map
+from classwise.pipeline.mapping import map_files, write_map
+from classwise.pipeline.painting import Progress
 from classwise.report.results import MapReport, TrainedMapReport
 
 
@@ -50,17 +50,17 @@ def map_scene(
     >>> report.validation.accuracy
     """
     candidates = methods.candidates(training.seed)
-    study = ImageStudy(image, labels, training.verify, candidates, areas, image_options, training)
+    study = ImageStudy(
+        image, labels, training.verify, candidates, areas, image_options, training, outputs, methods.auto
+    )
     check_outputs([*map_files(output, outputs), model_file.save_model], study.files)
     report = trained(study, candidates, training)
-    model = report.model.with_majority(outputs.majority)
+    model = report.model
     with ExitStack() as stack:
         if model_file.save_model:  # It takes its name only once the map has.
             write_model(model, stack.enter_context(whole_file(model_file.save_model)))
         cover, seen = write_map(model, study.image.scene, output, outputs, checks_units=False, progress=progress)
-    parts: dict[str, Any] = vars(report) | {"title": MapReport.title, "model": model}
-    for name in ("validation", "scores"):
-        parts[name] = parts[name] and before_context(parts[name], model)
+    parts: dict[str, Any] = vars(report) | {"title": MapReport.title}
     return TrainedMapReport(**parts, cover=cover, seen=seen, scene=study.image.scene, applied=model)
 
 
@@ -103,7 +103,7 @@ def mapped(
     image_options: ImageOptions,
     match: MatchOptions,
 ) -> MapReport:
-    classifier = as_model(model).with_majority(outputs.majority)
+    classifier = as_model(model).with_context(**outputs.fixed())
     scene = open_image(image, image_options, classifier.recipe, match.by_position)
     files = (*scene.files, *paths_among(model))
     check_outputs(map_files(output, outputs), files)

@@ -15,8 +15,9 @@ from classwise.inputs.tables import open_tables
 from classwise.jobs.boundary import job
 from classwise.jobs.table_predictions import TableTask, write_predictions
 from classwise.kernels.batch import MISSING
-from classwise.options.outputs import MapOptions, NeighborOptions
+from classwise.options.outputs import MapOptions, NeighborOptions, ObjectOptions
 from classwise.options.reading import ImageOptions, MatchOptions, TableOptions
+from classwise.report.map_results import ObjectsReport
 from classwise.report.results import MapReport, PredictionReport
 
 
@@ -28,11 +29,12 @@ def predict(
     *,
     progress: Callable[[int, int], None] | None = None,
     outputs: MapOptions,
+    parcels: ObjectOptions,
     nearest: NeighborOptions,
     image: ImageOptions,
     table: TableOptions,
     match: MatchOptions,
-) -> MapReport | PredictionReport:
+) -> MapReport | ObjectsReport | PredictionReport:
     """Write the map of an image, as `classify_raster` does, or a CSV file with a row for each row of tables.
 
     Parameters
@@ -40,7 +42,8 @@ def predict(
     model : path, Model, or fitted classifier from classwise or scikit-learn
     data : path, list of paths, data frame, Samples, rasterio dataset, xarray object or array
     output : path
-        A GeoTIFF for an image. For tables a CSV file, as `probabilities` and `confidence` then are.
+        A GeoTIFF for an image, or with `objects` a vector file.
+        For tables a CSV file, as `probabilities` and `confidence` then are.
     progress : callable, optional
         For an image, is given the windows done and their total.
 
@@ -53,10 +56,14 @@ def predict(
         from classwise.jobs.mapping import mapped
 
         for group in (nearest, table):
-            group.refuse(f"{name_of(data)} is an image")
+            group.refuse(f"{name_of(data)} is an image", but=["layer"] if parcels.objects is not None else [])
+        if parcels.objects is not None:
+            from classwise.jobs.parcels import classify_objects
+
+            return classify_objects(model, data, parcels.objects, table.layer, output, progress, outputs, image, match)
         return mapped(model, data, output, progress, outputs, image, match)
-    for options in (outputs, image):
-        options.refuse(f"{name_of(data)} is a table")
+    for options in (outputs, image, parcels):
+        options.refuse(f"{name_of(data)} is a table", but=["probabilities", "confidence"])
     files = {"predicted": output, **outputs.layers}
     if not isinstance(nearest.neighbors, bool):
         files["neighbors"] = nearest.neighbors

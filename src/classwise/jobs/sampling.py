@@ -1,22 +1,18 @@
 """Draw the points at which a map is to be checked."""
 
-from pathlib import Path
-
 import numpy as np
 
 from classwise.accuracy.areas import allocation, sample_size
-from classwise.core.errors import DataError, OptionError, listing
-from classwise.core.outputs import PathLike, check_outputs
-from classwise.formats.spreadsheet import as_spreadsheet_text
+from classwise.core.errors import OptionError, listing
+from classwise.core.outputs import PathLike
 from classwise.inputs.images import open_class_map
-from classwise.inputs.shapes import read_shapes
+from classwise.inputs.shapes import refuse_to_lose_labels
 from classwise.inputs.sources import Data
 from classwise.jobs.boundary import job
 from classwise.options.outputs import DesignOptions
 from classwise.options.reading import MaskOptions
 from classwise.raster.class_map import ClassMap
-from classwise.raster.source import files_of
-from classwise.raster.vectors import VECTOR_DRIVERS, write_layer
+from classwise.raster.vector_files import check_vector_output, write_layer
 from classwise.report.results import SampleReport
 
 
@@ -38,29 +34,23 @@ def sample_map(map: Data, output: PathLike, *, design: DesignOptions, masks: Mas
     """
     import shapely
 
-    suffix = Path(output).suffix.lower()
     if (design.count is None) == (design.standard_error is None):
         raise OptionError("give the size of the sample as either -n COUNT or --standard-error")
     if design.count:
         design.refuse("-n gives the size of the sample", only=["expected_accuracy"])
-    if suffix not in VECTOR_DRIVERS:
-        raise OptionError(f"{output}: end the name in one of {listing(VECTOR_DRIVERS)}")
-    check_outputs([output])
+    check_vector_output(output, ())
     class_map = open_class_map(map, masks)
     scene, names, pixels = class_map.scene, class_map.names, class_map.pixels
-    check_outputs(files_of(output) if suffix == ".shp" else [output], scene.files)
-    _refuse_to_lose_labels(Path(output))
+    check_vector_output(output, scene.files)
+    refuse_to_lose_labels(output, "reference", ["stratum"])
 
     counts = allocation(design.count or _size_for(class_map, design), pixels, class_map.areas)
     strata, rows, columns = class_map.draw(counts, design.seed)
-    written = [as_spreadsheet_text(name) for name in names] if suffix == ".csv" else names
-    fields = {"stratum": np.array(written, object)[strata], "stratum_size": pixels[strata]}
+    fields = {"stratum": np.array(names, object)[strata], "stratum_size": pixels[strata]}
     if class_map.pixel_areas:
         fields["stratum_ha"] = class_map.areas[strata]
     fields["reference"] = np.full(len(strata), None, object)
-    write_layer(
-        output, shapely.points(*scene.grid.coordinates(columns + 0.5, rows + 0.5)), fields, scene.grid.crs, "Point"
-    )
+    write_layer(output, shapely.points(*scene.grid.coordinates(columns + 0.5, rows + 0.5)), fields, scene.grid.crs)
 
     advice = (
         "Fill in the field 'reference' without looking at the map, "
@@ -85,14 +75,3 @@ def _size_for(class_map: ClassMap, design: DesignOptions) -> int:
         )
     assert design.standard_error
     return max(sample_size(class_map.areas, np.broadcast_to(expected, strata), design.standard_error), 2 * strata)
-
-
-def _refuse_to_lose_labels(path: Path) -> None:
-    if path.is_file() and path.stat().st_size:
-        columns = read_shapes(path, None, "choose another name")[0].columns
-        own = [values for name, values in columns.items() if not name.startswith("stratum") and name not in ("X", "Y")]
-        is_labelled = any(value not in (None, "") and value == value for values in own for value in values)
-        if "reference" not in columns or is_labelled:
-            raise DataError(
-                f"{path} exists and is not an unlabelled sample, so its content would be lost; choose another name"
-            )

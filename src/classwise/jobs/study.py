@@ -16,6 +16,7 @@ from classwise.jobs.streaming import checked_classes, train_on_stream
 from classwise.methods.method import Method
 from classwise.methods.model import Model
 from classwise.methods.screening import stray_free_rows
+from classwise.options.outputs import ContextOptions
 from classwise.options.reading import LABEL_OPTIONS, AreaOptions, ImageOptions, MatchOptions, TableOptions
 from classwise.options.training import ValidationOptions
 from classwise.samples.splits import Reservoir
@@ -37,6 +38,9 @@ class Study(Protocol):
     def with_recipe(self, model: Model) -> Model:
         """For a model that was trained on the `training_set`."""
 
+    def with_domain(self, model: Model, importance: Any) -> Model:
+        """With what tells where it applies."""
+
     def score(self, model: Model) -> Scores:
         """On the data that was set apart."""
 
@@ -55,6 +59,8 @@ def open_study(
     image: ImageOptions,
     validation: ValidationOptions,
     match: MatchOptions,
+    context: ContextOptions | None = None,
+    is_auto: bool = False,
 ) -> Study:
     """`apart` is a test table, or other areas of the image, or None."""
     if labels is not None or apart is None:
@@ -62,11 +68,11 @@ def open_study(
     if labels is not None:
         from classwise.jobs.image_study import ImageStudy
 
-        study = ImageStudy(data, labels, apart, methods, areas, image, validation)
+        study = ImageStudy(data, labels, apart, methods, areas, image, validation, context, is_auto)
         table.refuse(f"{study.name} is an image", but=LABEL_OPTIONS)
         return study
     tables = open_tables(data, table, features=tuple(validation.features), beside=apart)
-    refuse_image_options(tables.name, areas, image)
+    refuse_image_options(tables.name, areas, image, context or ContextOptions())
     validation.refuse(f"{tables.name} is a table", only=["block_size"])
     return TableStudy(tables, apart, methods, validation, match)
 
@@ -105,6 +111,9 @@ class TableStudy:
     def with_recipe(self, model: Model) -> Model:
         return replace(model, recipe=self.tables.recipe) if self.tables.features else model
 
+    def with_domain(self, model: Model, importance: Any) -> Model:
+        return model
+
     def score(self, model: Model) -> Scores:
         request = self.tables.request
         return score_tables(
@@ -131,7 +140,9 @@ class TableStudy:
 
 def score_tables(tables: Tables) -> Scores:
     assert tables.request.model
-    scores = score_batches(tables.request.model, tables, name_of(tables.sources))
+    model = tables.request.model
+    batches = ((batch, model.classify(batch.X, probabilities=True)) for batch in tables)
+    scores = score_batches(model, batches, name_of(tables.sources))
     if not scores.n:
         raise DataError(f"{tables.name} has no row with both a label and every feature; check --field")
     return scores

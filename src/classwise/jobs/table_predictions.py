@@ -15,6 +15,7 @@ from classwise.inputs.tables import Tables
 from classwise.kernels.batch import MISSING, REJECTED
 from classwise.methods.knn.neighbors import find_neighbors
 from classwise.methods.model import Model
+from classwise.recipe.stages.block import Block
 from classwise.recipe.stages.layers import LAYERS
 from classwise.samples import Samples
 from classwise.samples.labels import Labels
@@ -74,10 +75,11 @@ class TableTask:
         if batch.ids is not None:
             columns["predicted"].append(identifier_series("id", batch.ids))
         for key in LAYERS.keys() & self.files:
-            names, values = (
-                LAYERS[key].band_names([str(name) for name in model.classes]),
-                LAYERS[key].values(probabilities.T, codes),
+            names = LAYERS[key].band_names([str(name) for name in model.classes])
+            row = Block(
+                np.empty((0, 1, len(codes))), np.empty((0, 3)), codes=codes[None], probabilities=probabilities[None]
             )
+            values = LAYERS[key].values(row, model)[:, 0]
             columns[key] = [pl.Series(name, column) for name, column in zip(names, values, strict=True)]
         if found:
             columns.setdefault("neighbors" if "neighbors" in self.files else "predicted", []).extend(

@@ -1,9 +1,12 @@
 """Train a model and validate it."""
 
-from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from classwise.accuracy.comparison import compare_methods
-from classwise.accuracy.validation import Validation, cross_validate, leave_each_out
+import numpy as np
+
+from classwise.accuracy.comparison import Comparison, compare_methods
+from classwise.accuracy.validation import CHOSEN_APART, Folds, Validation, cross_validate, leave_each_out
 from classwise.core.errors import OptionError, warn
 from classwise.core.outputs import PathLike, check_outputs
 from classwise.formats.model_file import write_model
@@ -12,6 +15,7 @@ from classwise.jobs.boundary import job
 from classwise.jobs.study import Study, open_study
 from classwise.methods.method import Method
 from classwise.methods.model import Model
+from classwise.options.outputs import ContextOptions
 from classwise.options.reading import AreaOptions, ImageOptions, MatchOptions, TableOptions
 from classwise.options.training import DEFAULT_FOLDS, MethodOptions, TrainingOptions
 from classwise.report.results import TrainingReport
@@ -25,6 +29,7 @@ def train(
     labels: Data = None,
     methods: MethodOptions,
     training: TrainingOptions,
+    context: ContextOptions,
     areas: AreaOptions,
     image: ImageOptions,
     table: TableOptions,
@@ -48,7 +53,9 @@ def train(
     >>> report.validation.accuracy
     """
     candidates = methods.candidates(training.seed)
-    study = open_study(data, labels, training.verify, candidates, table, areas, image, training, match)
+    study = open_study(
+        data, labels, training.verify, candidates, table, areas, image, training, match, context, methods.auto
+    )
     check_outputs([output], study.files)
     report = trained(study, candidates, training)
     if output:
@@ -62,26 +69,21 @@ def trained(study: Study, methods: list[Method], options: TrainingOptions) -> Tr
     if not (folds or options.leave_one_out):
         options.refuse("nothing is held out", only=["block_size"])
 
-    def validate(method: Method, model: Model) -> Validation:
-        data = study.training_set
-        if options.leave_one_out:
-            return leave_each_out(model, data.training, data.unit)
-        return cross_validate(method, data, folds, options.seed)
-
-    comparison = validation = None
-    if len(methods) > 1:
-        comparison = compare_methods(methods, study.training_set.training, validate)
-        best = comparison.trials[0]
-        basis = f"{best.scores.basis}; the best of {len(comparison.trials)} methods on them, so a little high"
-        model, validation = (
-            study.with_recipe(best.model),
-            best.held_out._replace(scores=replace(best.scores, basis=basis)),
-        )
+    parts: dict[str, Any] = {}
+    if study.is_image and folds:
+        model, validation = _on_image(study, methods, folds, options, parts)
+    elif getattr(study, "searches", False):
+        raise OptionError("auto chooses by validation, so it needs --folds of 2 or more")
+    elif len(methods) > 1:
+        parts["comparison"], validation = _compared(study, methods, folds, options.seed)
+        model = study.with_recipe(parts["comparison"].trials[0].model)
     else:
-        validates = bool(folds or options.leave_one_out)
-        model = study.train(methods[0], will_validate=validates)
-        if validates:
-            validation = validate(methods[0], model)
+        model, validation = study.train(methods[0], will_validate=bool(folds or options.leave_one_out)), None
+        if options.leave_one_out:
+            validation = leave_each_out(model, study.training_set.training, study.training_set.unit)
+        elif folds:
+            validation = cross_validate(methods[0], study.training_set, folds, options.seed)
+    model = study.with_domain(model, parts.get("importance"))
     for text in model.notes:
         warn(text)
 
@@ -95,9 +97,52 @@ def trained(study: Study, methods: list[Method], options: TrainingOptions) -> Tr
         model=model,
         validation=validation.scores if validation else None,
         scores=None if options.verify is None else study.score(model),
-        comparison=comparison,
         audit=study.audit(validation.predicted if validation else None),
+        **parts,
     )
+
+
+def _compared(study: Study, methods: list[Method], folds: int, seed: int) -> tuple[Comparison, Validation]:
+    """Each fold is scored with the method that does best on the others."""
+    plan = Folds(study.training_set, folds, seed)
+    comparison = compare_methods(
+        methods, study.training_set.training, lambda method, _: plan.joined(plan.each(method, plan.pixel_by_pixel))
+    )
+    results = [trial.held_out.folds for trial in comparison.trials]
+    ordered = sorted(
+        range(len(results)), key=lambda at: [own.name for own in methods].index(comparison.trials[at].model.method)
+    )
+    correct = np.array([[own.scores.correct for own in results[at]] for at in ordered])
+    winners = (correct.sum(axis=1, keepdims=True) - correct).argmax(axis=0)
+    return comparison, plan.joined(
+        [results[ordered[winner]][fold] for fold, winner in enumerate(winners)], CHOSEN_APART
+    )
+
+
+def _on_image(
+    study: Any, methods: list[Method], folds: int, options: TrainingOptions, parts: dict[str, Any]
+) -> tuple[Model, Validation]:
+    from classwise.accuracy.search import search
+    from classwise.jobs.image_training import importance_of, validated
+
+    if study.searches or (len(methods) > 1 and study.image.recipe.has_context):
+        study.searches, plan = True, Folds(study.searched_set, folds, options.seed)
+        around = partial(study.surroundings, folds=plan)
+        found = parts["search"] = search(plan, study.image.recipe, study.feature_choices, methods, study.sizes, around)
+        study.settle(found.choice)
+        method = next(own for own in methods if own.name == found.choice.method)
+        parts["without_context"], validation = found.without_context, found.validation
+        model = study.train(method, will_validate=True)
+    elif len(methods) > 1:
+        parts["comparison"], validation = _compared(study, methods, folds, options.seed)
+        model = study.with_recipe(parts["comparison"].trials[0].model)
+        method = next(own for own in methods if own.name == model.method)
+    else:
+        model = study.train(methods[0], will_validate=True)
+        validation, parts["without_context"], parts["importance"] = validated(study, methods[0], folds, options.seed)
+        return model, validation
+    parts["importance"] = importance_of(study, method, folds, options.seed)
+    return model, validation
 
 
 def _folds(study: Study, methods: list[Method], options: TrainingOptions) -> int:

@@ -1,6 +1,7 @@
 """Classify an xarray DataArray or Dataset, through the same stages as a file."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,19 +12,21 @@ from classwise.distributed.arrays import is_lazy, lazily, over_chunks
 from classwise.inputs.images import overridden, timeline_of
 from classwise.inputs.models import as_model
 from classwise.inputs.sources import library_of, name_of
-from classwise.inputs.xarrays import XarrayBand, by_date, spatial_dims, time_dim, xarray_bands
+from classwise.inputs.xarrays import XarrayBand, by_date, grid_of, spatial_dims, time_dim, xarray_bands
 from classwise.jobs.boundary import job
 from classwise.methods.model import Model
 from classwise.options.outputs import ContextOptions
 from classwise.options.reading import CloudOptions, MatchOptions, SeriesOptions, ValueOptions
 from classwise.pipeline.arrays import NAME, ArrayTask
-from classwise.pipeline.classify import stages_of
+from classwise.pipeline.classify import sieve_of, stages_of
 from classwise.raster.fill import probe_windows
+from classwise.raster.hectares import ground_spacing
 from classwise.raster.legend import Legend
 from classwise.raster.quality import FMASK, named_scheme
 from classwise.recipe import Input, Recipe, bind
-from classwise.recipe.stages.block import halo_of
+from classwise.recipe.stages.block import halo_of, needs_spacing
 from classwise.recipe.stages.preparation import Observed, Preparation
+from classwise.recipe.stages.sieve import Sieve
 from classwise.recipe.timeline import Timeline
 
 
@@ -64,7 +67,7 @@ def classify_xarray(
 
     if "xarray" not in library_of(scene):
         raise DataError(f"{name_of(scene)} is not a DataArray or Dataset; give it to classify_raster instead")
-    classifier = as_model(model).with_majority(context.majority)
+    classifier = as_model(model).with_context(**context.fixed())
     offered = xarray_bands(scene, dim)
     bands = _bound(
         offered if clouds.keep_clouds else _without_clouds(offered), classifier, value_options, match.by_position
@@ -78,24 +81,36 @@ def classify_xarray(
 
     legend = Legend.of(classifier.classes, classifier.rule.rejects, codes=classifier.recipe.legend)
     coding = np.array([band.coding for band in bands])
+    stages, by_row = stages_of(classifier, probabilities), np.ones((1, 2))
+    sieves: tuple[Sieve, ...] = ()
+    if needs_spacing(stages) or classifier.recipe.min_area:
+        grid = grid_of(scene, bands[0].values)
+        by_row, sieves = ground_spacing(grid, np.arange(grid.height)), sieve_of(classifier.recipe, grid)
+    spacing = by_row.T.reshape(2, *[1] * (data.ndim - 3), -1, 1) if needs_spacing(stages) else None
     task = ArrayTask(
         classifier,
-        stages_of(classifier, probabilities),
+        stages,
         coding,
         preparation,
         None if probabilities else legend.table,
         value_options.nodata != "none",
         match.as_is,
+        by_row[len(by_row) // 2],
     )
     first_image = data[(slice(None), *[0] * (data.ndim - 3))]
     probes = [first_image[:, *window.toslices()] for window in probe_windows(*data.shape[-2:])]
     dtype, layers = (np.float32, len(classifier.classes)) if probabilities else (legend.dtype, 1)
+    facts = {}
     if is_lazy(data):
-        values = over_chunks(
-            task.run, data, lazily(task.examine, data.shape[-2:], probes), halo_of(task.stages), dtype, layers
-        )
+        examined = lazily(task.examine, data.shape[-2:], probes)
+        values = over_chunks(task.run, data, examined, spacing, halo_of(stages), dtype, layers)
     else:
-        values = task.run(data, task.examine(data.shape[-2:], probes))
+        examined = task.examine(data.shape[-2:], probes)
+        values = task.run(data, examined, None if spacing is None else np.broadcast_to(spacing, (2, *data.shape[1:])))
+        facts = {} if examined.outside_training is None else {"outside_training": examined.outside_training}
+    for sieve in () if probabilities else sieves:
+        whole = partial(_sieved, sieve, legend)
+        values = values.rechunk({-2: -1, -1: -1}).map_blocks(whole, dtype=dtype) if is_lazy(values) else whole(values)
     values = values.reshape(layers, *stack.shape[1:])
 
     coordinates = {name: own for name, own in stack.coords.items() if dim not in own.dims}
@@ -105,9 +120,17 @@ def classify_xarray(
         )
     else:
         result = xr.DataArray(values[0], coordinates, stack.dims[1:], "class", legend.tags())
+    result.attrs |= facts
     return _georeferenced(
         result.transpose(..., *dims), np.nan if probabilities else legend.nodata, scene, bands[0].values
     )
+
+
+def _sieved(sieve: Sieve, legend: Legend, maps: np.ndarray) -> np.ndarray:
+    maps = maps.copy()
+    for image in np.ndindex(maps.shape[:-2]):
+        maps[image] = sieve.applied(maps[image].astype(np.int32), np.isin(maps[image], legend.values))
+    return maps
 
 
 def _bound(bands: list[XarrayBand], model: Model, value_options: ValueOptions, by_position: bool) -> list[XarrayBand]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from classwise.kernels.batch import store_within
-from classwise.kernels.runtime import helper, kernel
+from classwise.kernels.runtime import Strided, helper, kernel
 from classwise.kernels.runtime.simd import fill, load, maximum, where
 
 
@@ -95,3 +95,37 @@ def majority(padded: np.ndarray, classes: int, sums: np.ndarray, counts: np.ndar
                 winner = where(votes > most, k, where(votes == most, own, winner))
                 most = maximum(votes, most)
             store_within(out[row - size + 1], block * lanes, where(own < 0, own, winner), counts)
+
+
+@kernel
+def pair_codes(before: np.ndarray, after: np.ndarray, classes: int) -> None:
+    """Turn `before` into before * classes + after, or -1 where either is negative."""
+    for i in range(len(before)):
+        before[i] = before[i] * classes + after[i] if min(before[i], after[i]) >= 0 else -1
+
+
+@kernel
+def tally_spans(spans: np.ndarray, codes: np.ndarray, weights: Strided, sums: np.ndarray) -> None:
+    """Add each pixel's weight to sums[owner, code]. A span is an owner, a row, and its first column and its end."""
+    for at in range(len(spans)):
+        own, line, weight = sums[spans[at, 0]], codes[spans[at, 1]], weights.array[spans[at, 1]]
+        column, end = spans[at, 2], spans[at, 3]
+        while column < end:
+            code, total = line[column], 0.0
+            while column < end and line[np.uint64(column)] == code:  # Runs are long, and their sum stays in a register.
+                total += weight[np.uint64(column)]
+                column += 1
+            own[code] += total
+
+
+@kernel
+def sum_spans(spans: np.ndarray, probabilities: np.ndarray, sums: np.ndarray) -> None:
+    """Add each pixel's probabilities, unless they are NaN, to sums[owner]; and count it in the last of those."""
+    for at in range(len(spans)):
+        own = sums[spans[at, 0]]
+        for column in range(spans[at, 2], spans[at, 3]):
+            pixel = probabilities[spans[at, 1], column]
+            if pixel[0] == pixel[0]:
+                for k in range(len(pixel)):
+                    own[k] += pixel[k]
+                own[len(pixel)] += 1

@@ -122,3 +122,31 @@ def _sorting_network(count: int) -> np.ndarray:
                 lows = range(start, min(start + gap, count - gap))
                 pairs += [(low, low + gap) for low in lows if low // (2 * merged) == (low + gap) // (2 * merged)]
     return np.array(pairs, np.int64).reshape(-1, 2)
+
+
+def summaries(values: np.ndarray, planes: np.ndarray) -> np.ndarray:
+    """Each pixel's minimum, maximum, mean and standard deviation over some planes without gaps."""
+    out = np.empty((4, values.shape[1]))
+    _summarise(values, planes, np.empty((2, _CHUNK)), out)
+    return out
+
+
+@kernel
+def _summarise(values: np.ndarray, planes: np.ndarray, scratch: np.ndarray, out: np.ndarray) -> None:
+    for chunk in range((out.shape[1] + _CHUNK - 1) // _CHUNK):
+        span = slice(chunk * _CHUNK, (chunk + 1) * _CHUNK)
+        first, low, high = values[planes[0], span], out[0, span], out[1, span]
+        total, squares = scratch[0], scratch[1]
+        for i in range(len(first)):
+            low[i], high[i], total[i], squares[i] = first[i], first[i], 0, 0
+        for plane in planes:
+            own = values[plane, span]
+            for i in range(len(first)):
+                value = np.float64(own[i])
+                low[i], high[i] = (value if value < low[i] else low[i]), (value if value > high[i] else high[i])
+                total[i] += value - first[i]
+                squares[i] += (value - first[i]) ** 2
+        mean, deviation = out[2, span], out[3, span]
+        for i in range(len(first)):
+            shift = total[i] / len(planes)
+            mean[i], deviation[i] = first[i] + shift, np.sqrt(abs(squares[i] / len(planes) - shift * shift))

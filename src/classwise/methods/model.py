@@ -14,6 +14,7 @@ from classwise.kernels.batch import MISSING, Batch
 from classwise.kernels.maps import look_up
 from classwise.kernels.posterior import NO_PROBABILITIES
 from classwise.kernels.sparse import Sparse
+from classwise.methods.domain import Domain
 from classwise.recipe import Recipe
 from classwise.samples import Matrix, checked_matrix, is_sparse
 from classwise.samples.footprint import Footprint
@@ -91,6 +92,7 @@ class Model:
     profile: np.ndarray = field(default_factory=lambda: np.empty((4, 0)))
     trained_rows: Footprint = Footprint()
     trained_areas: Footprint = Footprint()
+    domain: Domain | None = None  # If it was trained on an image.
 
     @property
     def n_features(self) -> int:
@@ -100,14 +102,10 @@ class Model:
     def feature_names(self) -> tuple[str, ...] | None:
         return self.recipe.feature_names
 
-    def with_majority(self, size: int | None) -> "Model":
-        """None keeps the recipe's own filter, and 1 removes it."""
-        if size is None:
-            return self
-        context = [step for step in self.recipe.context if step[0] != "majority"]
-        if size > 1:
-            context.append(("majority", size))
-        return replace(self, recipe=replace(self.recipe, context=tuple(context)))
+    def with_context(self, min_area: str | None = None, **sizes: int | None) -> "Model":
+        """As `Recipe.with_context`."""
+        recipe = self.recipe.with_context(min_area, **sizes)
+        return self if recipe == self.recipe else replace(self, recipe=recipe)
 
     def classify(self, X: Matrix, probabilities: bool = False, coding: np.ndarray | None = None) -> Prediction:
         """The class codes of rows of features, and their probabilities if asked for. `coding` is that of a Batch."""

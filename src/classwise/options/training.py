@@ -1,5 +1,6 @@
 """What is trained, on which samples, and how it is validated."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -37,6 +38,11 @@ def _folds(value: Any) -> int:
     return int(value)
 
 
+def _features(value: str | Sequence[str]) -> tuple[str, ...]:
+    """A comma within brackets is a formula's own."""
+    return words(re.split(r",(?![^()]*(?:\([^()]*\)[^()]*)*\))", value) if isinstance(value, str) else value)
+
+
 def _method(value: Any) -> str:
     return one_of(*methods.registry.METHODS, "auto")(value)
 
@@ -52,9 +58,9 @@ class SamplingOptions(Options):
     seed: int = seed_option()
     features: tuple[str, ...] = option(
         (),
-        words,
+        _features,
         "LIST",
-        "Features to add to the bands or columns: indices such as ndvi, or formulas such as ratio=nir/red.",
+        "Features to add, as in ndvi,mean:5,std:5,slope:dem,time:max,ratio=nir/red; or auto.",
         is_list=True,
     )
 
@@ -133,7 +139,8 @@ class _MethodSettings(Options):
 
 @keyword_record
 class MethodOptions(_MethodSettings):
-    method: str = option("gaussian", _method, "NAME", "{methods}, or auto for the best by validation.")
+    method: str | None = option(None, _method, "NAME", "{methods}; or auto for the best. By default gaussian.")
+    auto: bool = switch("Choose the method, the features and the smoothing by validation, but for any that you give.")
 
     @classmethod
     def declared(cls) -> list[Option]:
@@ -141,7 +148,8 @@ class MethodOptions(_MethodSettings):
         return [method._replace(help=method.help.format(methods=", ".join(methods.registry.METHODS))), *others]
 
     def candidates(self, seed: int) -> list["Method"]:
-        return self._seeded(list(methods.registry.METHODS) if self.method == "auto" else [self.method], seed)
+        name = self.method or ("auto" if self.auto else "gaussian")
+        return self._seeded(list(methods.registry.METHODS) if name == "auto" else [name], seed)
 
 
 @keyword_record

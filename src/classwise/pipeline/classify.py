@@ -8,7 +8,11 @@ import numpy as np
 from classwise.core.records import record
 from classwise.kernels.batch import MISSING
 from classwise.methods.model import Model
+from classwise.raster.grid import Grid
+from classwise.raster.hectares import PixelAreas
+from classwise.recipe import Recipe
 from classwise.recipe.stages.block import Block, Stage
+from classwise.recipe.stages.sieve import Sieve, least_pixels
 
 
 @record
@@ -34,6 +38,14 @@ class Classify:
         return replace(block, codes=codes, probabilities=probabilities)
 
 
+def sieve_of(recipe: Recipe, grid: Grid) -> tuple[Sieve, ...]:
+    """One, or none."""
+    areas = PixelAreas.of(grid) if recipe.min_area else None
+    pixels = least_pixels(recipe.min_area, areas.typical if areas else None)
+    return (Sieve(pixels),) if pixels > 1 else ()
+
+
 def stages_of(model: Model, with_probabilities: bool) -> tuple[Stage, ...]:
-    """From a block of the model's inputs to its classes."""
+    """From a block of the model's inputs to its classes, but for the sieve."""
+    with_probabilities = with_probabilities or "smooth" in dict(model.recipe.context)
     return (*model.recipe.feature_stages, Classify(model, with_probabilities), *model.recipe.context_stages)

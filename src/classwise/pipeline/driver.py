@@ -10,8 +10,9 @@ import numpy as np
 from rasterio.windows import Window
 
 from classwise.raster.grid import within
+from classwise.raster.hectares import ground_spacing
 from classwise.raster.scene import Scene
-from classwise.recipe.stages.block import Block, Stage, halo_of, run_stages
+from classwise.recipe.stages.block import Block, Stage, halo_of, needs_spacing, run_stages, with_spacing
 
 _KEPT_BYTES = 2**27
 
@@ -27,7 +28,10 @@ class Driver:
         if not self.halo:
             return run_stages(self.stages, self.scene.read(window))
         outer = self.scene.grid.widened(window, self.halo)
-        return run_stages(self.stages, self._reader.read(outer))[within(window, outer)]
+        block = self._reader.read(outer)
+        if needs_spacing(self.stages):
+            block = with_spacing(block, ground_spacing(self.scene.grid, np.arange(*outer.toranges()[0])))
+        return run_stages(self.stages, block)[within(window, outer)]
 
 
 class _Tiles:

@@ -6,13 +6,28 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from classwise.core.errors import warn
-from classwise.kernels.batch import Batch
+from classwise.kernels.batch import MISSING, Batch
+from classwise.methods.model import Model
 from classwise.raster.fill import count_fill, note_fill
 from classwise.raster.scene import Scene
 from classwise.recipe.stages.block import Block
 
 _PROBED_PIXELS = 10_000
 _MANY = 0.02  # Of the pixels, for one band alone to blank.
+_LARGE_SHARE = 0.05
+
+
+def checked_share_outside(model: Model, features: np.ndarray, source: str) -> float | None:
+    """It is large if it is well above that of the training samples themselves."""
+    if model.domain is None:
+        return None
+    share = model.domain.share_outside(features)
+    if share and share * len(features) >= 20 and share >= max(_LARGE_SHARE, 2 * model.domain.usual + 0.02):
+        warn(
+            f"{share:.0%} of {source} is unlike anything in training, so the model's accuracy does not hold there; "
+            "--applicability shows where, and classwise suggest proposes areas to add"
+        )
+    return share
 
 
 @dataclass(eq=False)
@@ -22,10 +37,13 @@ class Observations:
     gaps: int = 0  # Observations that the mapped pixels lacked.
     fill: Counter[float] = field(default_factory=Counter)
     probes: list[np.ndarray] = field(default_factory=list)  # Features of some pixels that nothing hides.
+    outside_training: float | None = None  # The share of the mapped pixels.
 
     @staticmethod
-    def of(block: Block, is_mapped: np.ndarray, scene: Scene) -> "Observations":
-        odd_stride = (scene.grid.width * scene.grid.height // _PROBED_PIXELS) | 1  # So as not to follow one column.
+    def of(scene_pixels: int, block: Block) -> "Observations":
+        assert block.codes is not None
+        is_mapped = block.codes != MISSING
+        odd_stride = (scene_pixels // _PROBED_PIXELS) | 1  # So as not to follow one column.
         rows, columns = np.divmod(np.arange(0, is_mapped.size, odd_stride), block.shape[1])
         shown = slice(None) if block.hidden is None else ~block.hidden[rows, columns]
         return Observations(
@@ -54,7 +72,8 @@ class Observations:
         observations = self.mapped * (scene.preparation.observations if scene.preparation else 0)
         return self.clouds / max(self.clouds + self.mapped, 1), self.gaps / max(observations, 1)
 
-    def explain(self, scene: Scene) -> None:
+    def explain(self, scene: Scene, model: Model) -> None:
+        self.outside_training = checked_share_outside(model, self.features, scene.name)
         note_fill(scene.name, self.fill)
         if not self.mapped:
             cause = "under cloud, nodata or masked" if self.clouds else "nodata or masked"

@@ -1,12 +1,12 @@
 """The pixels of a scene under labelled areas, through the same feature stages as its map."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from types import MappingProxyType
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from rasterio.windows import Window
@@ -14,12 +14,15 @@ from rasterio.windows import Window
 from classwise.core.errors import DataError, counted, listing, note, warn
 from classwise.core.threads import distribute
 from classwise.kernels.batch import Batch
+from classwise.methods.model import Model, Prediction
+from classwise.pipeline.classify import sieve_of, stages_of
 from classwise.pipeline.driver import Driver
 from classwise.raster.areas import Areas
 from classwise.raster.fill import count_fill, note_fill
 from classwise.raster.grid import within
 from classwise.raster.scene import Scene
 from classwise.recipe import Recipe
+from classwise.recipe.stages.block import Stage
 from classwise.samples import Samples
 from classwise.samples.splits import Reservoir
 
@@ -84,14 +87,27 @@ class LabelledImage:
         """
         return self.each(_as_pair, reservoir)
 
+    def predictions(self, model: Model) -> Iterator[tuple[Samples, Prediction]]:
+        """The usable pixels of each window, and the classes that the model's map has there."""
+        if not model.recipe.has_context:
+            return ((samples, model.classify(samples.X, probabilities=True)) for samples, _ in self.batches())
+        return self.each(_as_pair, stages=(*stages_of(model, True), *sieve_of(model.recipe, self.scene.grid)))
+
     def each(
-        self, function: Callable[[Samples, np.ndarray], Result], reservoir: Reservoir | None = None
+        self,
+        function: Callable[[Samples, Any], Result],
+        reservoir: Reservoir | None = None,
+        stages: Sequence[Stage] = (),
     ) -> Iterator[Result]:
-        """function(samples, places) for each of the `batches`, run by the worker that reads it."""
+        """function(samples, places) for each of the `batches`, run by the worker that reads it.
+
+        With `stages` that classify, the function gets the prediction and not the places.
+        """
         counts = PixelCounts(*np.zeros((3, len(self.areas.parts)), np.int64))
         windows = self.areas.touched(self.scene.windows(64 + 12 * len(self.recipe.derived_names)))
+        sample = partial(self._sample, function, reservoir, Driver(self.scene, stages or self.recipe.feature_stages))
         try:
-            with self.scene.opened(), closing(distribute(partial(self._sample, function, reservoir), windows)) as found:
+            with self.scene.opened(), closing(distribute(sample, windows)) as found:
                 for own, results in found:
                     counts.add(own)
                     yield from results
@@ -101,7 +117,7 @@ class LabelledImage:
         self.counts = counts
 
     def _sample(
-        self, function: Callable[[Samples, np.ndarray], Result], reservoir: Reservoir | None, window: Window
+        self, function: Callable[[Samples, Any], Result], reservoir: Reservoir | None, driver: Driver, window: Window
     ) -> tuple[_Counts, list[Result]]:
         window, parts, conflicts = self.areas.read(window)
         counts, labelled = _Counts(conflicts=_tally(conflicts)), parts >= 0
@@ -117,7 +133,7 @@ class LabelledImage:
         top, left = int(rows[0]), int(columns[0])
         box = Window(window.col_off + left, window.row_off + top, int(columns[-1]) - left + 1, int(rows[-1]) - top + 1)
         labelled, parts = labelled[within(box, window)], parts[within(box, window)]
-        block = Driver(self.scene, self.recipe.feature_stages)(box)
+        block = driver(box)
         usable = labelled & block.usable()
         rows, columns = np.nonzero(usable)
         groups, places = parts[usable], (rows + box.row_off) * self.scene.grid.width + columns + box.col_off
@@ -134,7 +150,9 @@ class LabelledImage:
             X = Batch.of(X, block.coding).decoded()
         labels = self.areas.parts.labels.take(groups).compacted()
         samples = Samples(X, labels, self.recipe.feature_names, groups, label_name=self.areas.field, exact_labels=True)
-        return counts, [function(samples, places)]
+        return counts, [
+            function(samples, places if block.codes is None else Prediction(*block.prediction_at(rows, columns)))
+        ]
 
     def explain(self) -> None:
         """After a pass, say which labels gave no samples and why. None at all is an error."""
@@ -179,8 +197,8 @@ class LabelledImage:
         return replace(self, areas=areas, excluded=excluded)
 
 
-def _as_pair(samples: Samples, places: np.ndarray) -> tuple[Samples, np.ndarray]:
-    return samples, places
+def _as_pair(samples: Samples, beside: Any) -> tuple[Samples, Any]:
+    return samples, beside
 
 
 def _tally(parts: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from classwise.raster.grid import Grid
 from classwise.samples.labels import Labels
 from classwise.samples.splits import shuffle_keys
 
+_LEAST_BOUNDARIES = 0.002  # Of the pairs of labelled neighbours.
 NO_CONFLICTS = np.empty((2, 0), np.int32)
 
 
@@ -53,17 +54,39 @@ class Areas:
     def read(self, window: Window) -> Painted:
         raise NotImplementedError
 
-    def units(self, places: np.ndarray, parts: np.ndarray, block_size: int | None) -> tuple[np.ndarray, str]:
+    def units(self, places: np.ndarray, parts: np.ndarray, block_size: int | None, halo: int) -> tuple[np.ndarray, str]:
         """What validation must hold out whole: the unit of each pixel, and the name of such units."""
         raise NotImplementedError
+
+    def widest_window(self) -> int:
+        """That validation on these areas can judge.
+
+        Areas that are drawn well inside their classes hold no boundary pixels, and would flatter any window.
+        """
+        lowest, highest, boundaries, inner = np.full(2, np.inf), np.zeros(2), 0, 0
+        windows = self.touched(self.grid.windows(512, 512))
+        try:
+            for window, parts, _ in map(self.read, windows[:: len(windows) // 64 + 1]):
+                codes = np.append(self.parts.labels.codes, -1)[parts]
+                for before, after in ((codes[:, :-1], codes[:, 1:]), (codes[:-1], codes[1:])):
+                    are_labelled = (before >= 0) & (after >= 0)
+                    boundaries += int(np.count_nonzero(are_labelled & (before != after)))
+                    inner += int(np.count_nonzero(are_labelled))
+                if len(places := np.argwhere(codes >= 0) + [window.row_off, window.col_off]):
+                    lowest, highest = np.minimum(lowest, places.min(axis=0)), np.maximum(highest, places.max(axis=0))
+        finally:
+            self.close()
+        if self.noun != "point" and boundaries < _LEAST_BOUNDARIES * inner:
+            return 1
+        return int(max((highest - lowest).max(), 0)) // 8
 
     def close(self) -> None:
         pass
 
-    def _block_size(self, places: np.ndarray) -> int:
-        """About a tenth of the labelled extent."""
+    def _block_size(self, places: np.ndarray, halo: int) -> int:
+        """About a tenth of the labelled extent, but enough for a halo around it to leave most samples to train."""
         extent = int(max(np.ptp(axis) for axis in np.divmod(places, self.grid.width)))
-        return max(extent // 10, min(8, extent // 3), 1)
+        return max(extent // 10, min(max(8, 4 * halo), extent // 3), 1)
 
     def _blocks(self, places: np.ndarray, size: int) -> np.ndarray:
         rows, columns = np.divmod(places, self.grid.width)

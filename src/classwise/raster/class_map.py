@@ -1,6 +1,8 @@
 """A finished map, by classwise or any other tool: its classes and their areas, its values at points, and samples."""
 
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,11 +12,14 @@ from classwise.core import limits
 from classwise.core.errors import DataError
 from classwise.core.records import record
 from classwise.core.threads import run_all
+from classwise.kernels.batch import MISSING, REJECTED
+from classwise.kernels.maps import look_up
 from classwise.raster.fill import note_fill
 from classwise.raster.hectares import PixelAreas, measured
 from classwise.raster.legend import Legend, class_colours, declared_names, tagged_names
 from classwise.raster.scene import Scene
 from classwise.raster.source import Raster
+from classwise.recipe.stages.block import Block
 from classwise.samples.fill import WHOLE_FILLS
 from classwise.samples.footprint import Footprint
 from classwise.samples.labels import rows_by_class
@@ -34,6 +39,32 @@ class ClassAreas:
     @property
     def path(self) -> str:
         return self.raster.name
+
+
+class ReadClasses:
+    """From a block of a map's values to one of class codes."""
+
+    halo = 0
+
+    def __init__(self, codes: dict[int, int], dtype: np.dtype) -> None:
+        self._values = np.array(sorted(codes))
+        self._codes = np.array([*map(codes.get, self._values.tolist()), MISSING], np.int32)
+        self._table = self._searched(np.arange(np.iinfo(dtype).max + 1)) if dtype.kind == "u" else None
+
+    def __call__(self, block: Block) -> Block:
+        values = np.ascontiguousarray(block.values[0])
+        if self._table is None:
+            codes = self._searched(values)
+        else:
+            codes = np.empty(block.shape, np.int32)
+            look_up(values.reshape(-1), self._table, codes.reshape(-1))
+        if block.hidden is not None:
+            codes[block.hidden] = MISSING
+        return replace(block, codes=codes)
+
+    def _searched(self, values: np.ndarray) -> np.ndarray:
+        places = np.searchsorted(self._values, values).clip(max=len(self._values) - 1)
+        return self._codes[np.where(self._values[places] == values, places, -1)]
 
 
 @record
@@ -70,6 +101,12 @@ class ClassMap:
         order = np.argsort(self.values)
         strata = order[np.searchsorted(self.values, values, sorter=order).clip(max=len(order) - 1)]
         return np.where(np.array(self.values)[strata] == values, strata, -1)
+
+    def reader(self, codes: Sequence[int] | None = None) -> "ReadClasses":
+        """The stage that gives each class its position or, with `codes`, its own of those."""
+        legend = self.cover.legend
+        pairs = dict(zip(legend.values, range(len(legend.values)) if codes is None else codes, strict=True))
+        return ReadClasses(pairs if legend.rejected is None else pairs | {legend.rejected: REJECTED}, self.scene.dtype)
 
     def values_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The stored values of some pixels, with NaN under a mask or off the map. Only their windows are read."""

@@ -55,9 +55,9 @@ class DrawnAreas(Areas):
         clash[clash] = codes[first[clash]] != codes[last[clash]]
         return Painted(window, np.where(clash, np.int32(-1), last), np.array([first[clash], last[clash]]))
 
-    def units(self, places: np.ndarray, parts: np.ndarray, block_size: int | None) -> tuple[np.ndarray, str]:
+    def units(self, places: np.ndarray, parts: np.ndarray, block_size: int | None, halo: int) -> tuple[np.ndarray, str]:
         is_crowded = self.noun == "point" and len(np.unique(self._blocks(places, 4))) < 0.9 * len(places)
         if not (block_size or is_crowded):
             return parts, f"{self.noun}s"
-        size = block_size or self._block_size(places)
+        size = block_size or self._block_size(places, halo)
         return self._blocks_of_parts(places, parts, size), f"blocks of {size} pixels"

@@ -37,6 +37,10 @@ class PixelAreas(NamedTuple):
         areas = _lattice(grid, 65, 65) if varies_along_rows else _lattice(grid, 1024, 1)
         return areas._replace(hectares=_without_gaps(_without_gaps(areas.hectares).T).T)
 
+    @property
+    def typical(self) -> float:
+        return float(np.median(self.hectares))
+
     def of_window(self, window: Window) -> np.ndarray:
         """An array that broadcasts to the window."""
         rows, columns = (np.arange(*span) for span in window.toranges())
@@ -52,6 +56,22 @@ class PixelAreas(NamedTuple):
         upper = self.hectares[above, left] * (1 - across) + self.hectares[above, right] * across
         lower = self.hectares[below, left] * (1 - across) + self.hectares[below, right] * across
         return upper * (1 - down) + lower * down
+
+
+def ground_spacing(grid: Grid, rows: np.ndarray) -> np.ndarray:
+    """For each row, the metres east to the next column and north to the next row. Or else the grid's own units."""
+    a, b, _, d, e, _ = grid.transform[:6]
+    signs = np.array([np.sign(a) or 1, -1 if grid.transform.is_identity else np.sign(e) or -1])
+    sides = np.tile(np.hypot([a, b], [d, e]), (len(rows), 1))
+    if not grid.crs or not (grid.crs.is_geographic or grid.crs.is_projected):
+        return sides * signs
+    columns = np.broadcast_to(grid.width / 2 + np.array([0, 1, 0]), (len(rows), 3))
+    points = _in_space(grid.crs, *grid.coordinates(columns, rows[:, None] + np.array([0.5, 0.5, 1.5])))
+    true = np.linalg.norm(points[:, 1:] - points[:, :1], axis=2)
+    if grid.crs.is_projected:
+        nominal = sides * grid.crs.linear_units_factor[1]
+        true = np.where(abs(true / nominal - 1) > _NOMINAL_TOLERANCE, true, nominal)
+    return true * signs
 
 
 def measured(codes: np.ndarray, size: int, areas: PixelAreas | None, window: Window) -> tuple[np.ndarray, np.ndarray]:

@@ -82,8 +82,8 @@ class LabelRaster(Areas):
         parts[rows, columns] = self._runs.patches[np.searchsorted(self._runs.starts, places, "right") - 1]
         return Painted(window, parts)
 
-    def units(self, places: np.ndarray, parts: np.ndarray, block_size: int | None) -> tuple[np.ndarray, str]:
-        size = block_size or self._block_size(places)
+    def units(self, places: np.ndarray, parts: np.ndarray, block_size: int | None, halo: int) -> tuple[np.ndarray, str]:
+        size = block_size or self._block_size(places, halo)
         if not self._runs:
             return self._blocks(places, size), f"blocks of {size} pixels"
         units, labels = self._blocks_of_parts(places, parts, size), self.parts.labels.take(parts)

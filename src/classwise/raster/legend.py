@@ -4,6 +4,7 @@ import colorsys
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -82,6 +83,19 @@ class Legend:
                 painted = class_colours(classes, colours or {}, shown)
                 return Legend(classes, tuple(values), painted, dtype, free[0], free[1] if rejects else None, shown)
         raise DataError(f"the label {max(values)} is too large for a raster; use smaller class numbers")
+
+    def of_only(self, codes: np.ndarray) -> "Legend":
+        values, colours = tuple(self.values[at] for at in codes), tuple(self.colours[at] for at in codes)
+        return replace(self, classes=self.classes[codes], values=values, colours=colours, names=())
+
+    def writable(self) -> "Legend":
+        """Of a map that was read: with a type of whole numbers, and a nodata value that is no class."""
+        values = [value for value, *_ in self.entries()]
+        limits = np.iinfo(self.dtype) if np.dtype(self.dtype).kind in "iu" else None
+        if limits and self.nodata not in values and limits.min <= self.nodata <= limits.max:
+            return self
+        plain = Legend.of(np.array(values))
+        return replace(self, dtype=plain.dtype, nodata=plain.nodata)
 
     @property
     def table(self) -> np.ndarray:
@@ -186,13 +200,14 @@ def class_colours(classes: np.ndarray, chosen: Mapping[Any, str], names: Sequenc
         colours = dict(zip(named.codes.tolist(), map(_hex_colour, chosen.values()), strict=True))
     spare = 0
     for code, name in enumerate(names or classes.tolist()):
+        if code in colours:
+            continue
         customary = [
             colour for words, shades in _CUSTOMARY.items() if re.search(words, str(name).lower()) for colour in shades
         ]
         unused = [colour for colour in customary if colour not in colours.values()]
-        if code not in colours:
-            colours[code] = unused[0] if unused else _nth_colour(spare)
-            spare += not unused
+        colours[code] = unused[0] if unused else _nth_colour(spare)
+        spare += not unused
     return tuple(colours[code] for code in range(len(classes)))
 
 
@@ -204,6 +219,8 @@ def _nth_colour(position: int) -> str:
 
 
 def _hex_colour(colour: str) -> str:
+    if re.fullmatch(r"#[0-9a-f]{6}", colour):
+        return colour
     from matplotlib.colors import to_hex
 
     try:

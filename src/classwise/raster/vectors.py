@@ -1,9 +1,8 @@
 """Vector files: their shapes, in the pixel coordinates of a grid, and their attribute columns."""
 
-import io
 import json
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,13 +13,11 @@ from rasterio.crs import CRS
 
 from classwise.core.errors import DataError, counted, listing, note, warn
 from classwise.core.names import chosen_column, guessed_label_column, is_class_name, is_code_name, is_label_name
-from classwise.core.outputs import PathLike, whole_file
+from classwise.core.outputs import PathLike
 from classwise.core.records import record
 from classwise.raster.grid import Grid, reprojected
 from classwise.raster.source import shown
 from classwise.samples.labels import Labels, label_key
-
-VECTOR_DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": "ESRI Shapefile", ".fgb": "FlatGeobuf", ".csv": "CSV"}
 
 
 @record
@@ -29,6 +26,15 @@ class VectorLayer:
     ids: np.ndarray  # As QGIS and ogrinfo show them.
     shapes: np.ndarray  # Shapely geometries, or None.
     columns: dict[str, np.ndarray]
+    dtypes: Sequence[str] = ()  # As a file declares them. Whole numbers with a gap are read as floats.
+
+    def stored_columns(self) -> dict[str, np.ndarray]:
+        """As they were in their file."""
+        columns = dict(self.columns)
+        for (name, values), dtype in zip(self.columns.items(), self.dtypes, strict=False):
+            if values.dtype.kind == "f" and dtype.startswith(("int", "bool")):
+                columns[name] = np.ma.array(np.nan_to_num(values).astype(dtype), mask=np.isnan(values))
+        return columns
 
     def label_column(self, field: str | None) -> str:
         names = list(self.columns)
@@ -116,7 +122,9 @@ def read_layer(path: PathLike, layer: str | None, remedy: str) -> tuple[VectorLa
             'check that each has "type": "Feature", spelt just so'
         )
     shapes = shapely.from_wkb(geometries, on_invalid="fix")
-    found = VectorLayer(shown(path), ids, shapes, dict(zip(about["fields"], columns, strict=True)))
+    found = VectorLayer(
+        shown(path), ids, shapes, dict(zip(about["fields"], columns, strict=True)), list(map(str, about["dtypes"]))
+    )
     return found, CRS.from_user_input(about["crs"]) if about["crs"] else None
 
 
@@ -146,33 +154,6 @@ def _are_degrees(points: np.ndarray, grid: Grid) -> bool:
     with suppress(DataError):
         return lie_on_it(*reprojected("EPSG:4326", grid.crs, *points.T))
     return False
-
-
-def write_layer(path: PathLike, shapes: Any, columns: dict[str, np.ndarray], crs: CRS | None, kind: str) -> None:
-    """GDAL's vector drivers carry on when a disk is full, so a file is made in memory, and a shapefile is read back."""
-    import pyogrio.raw
-    import shapely
-    from pyogrio.errors import DataLayerError, DataSourceError
-
-    driver, options = VECTOR_DRIVERS[Path(path).suffix.lower()], {}
-    if driver == "CSV":
-        options = {"GEOMETRY": "AS_XY"}
-    elif driver == "GeoJSON" and crs and not crs.to_epsg(100):  # It could not name the system.
-        options = {"RFC7946": "YES", "COORDINATE_PRECISION": "9"}
-    content = shapely.to_wkb(shapes), list(columns.values()), list(columns)
-    settings = {"driver": driver, "geometry_type": kind, "crs": crs and crs.to_wkt(), "layer_options": options}
-    with whole_file(path) as draft, warnings.catch_warnings(action="ignore"):
-        try:
-            if driver == "ESRI Shapefile":
-                pyogrio.raw.write(str(draft), *content, **settings)
-                about, _, written, _ = pyogrio.raw.read(draft)
-                if len(written) != len(shapes) or None in written or bool(about["crs"]) != bool(crs):
-                    raise DataSourceError("it was cut short")
-            else:
-                pyogrio.raw.write(memory := io.BytesIO(), *content, layer=Path(path).stem, **settings)
-                draft.write_bytes(memory.getvalue())
-        except (DataSourceError, DataLayerError) as error:
-            raise DataError(f"cannot write {path} ({error}); check the space left on its disk") from error
 
 
 def _geojson_count(path: PathLike) -> int:

@@ -76,7 +76,7 @@ class Writer(ExitStack):
         super().__init__()
         self._cloud_optimized = cloud_optimized
         self._layers: list[Draft] = []
-        self._legends: dict[Path, Legend] = {}
+        self.legends: dict[Draft, Legend] = {}  # Until the end, one may give way to another with fewer classes.
         self._profile = {
             "driver": "GTiff",
             "width": grid.width,
@@ -98,8 +98,8 @@ class Writer(ExitStack):
 
     def map(self, path: PathLike, legend: Legend, tags: dict[str, str]) -> Draft:
         layer = self._open(path, count=1, dtype=legend.dtype, nodata=legend.nodata)
-        self._legends[Path(f"{layer.file}.aux.xml")] = legend
-        layer.dataset.update_tags(**legend.tags(), **tags)
+        self.legends[layer] = legend
+        layer.dataset.update_tags(**tags)
         layer.dataset.set_band_description(1, "class")
         if table := legend.colour_table():
             layer.dataset.write_colormap(1, table)
@@ -112,11 +112,14 @@ class Writer(ExitStack):
         return layer
 
     def finish(self) -> None:
+        for layer, legend in self.legends.items():
+            layer.dataset.update_tags(**legend.tags())
         for layer in self._layers:
             layer.finish()
             if self._cloud_optimized:
                 layer.optimize()
-        for path, legend in self._legends.items():
+        for layer, legend in self.legends.items():
+            path = Path(f"{layer.file}.aux.xml")
             # GDAL keeps a coordinate system there if GeoTIFF's keys cannot express it.
             path.write_bytes(legend.sidecar(path.read_bytes() if path.exists() else b"<PAMDataset/>").encode())
 

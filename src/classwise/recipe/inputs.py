@@ -46,6 +46,10 @@ class Input(NamedTuple):
     def on(self, date: str) -> "Input":
         return self._replace(name=f"{self.name}_{date}", date=date)
 
+    def derived(self, name: str) -> "Input":
+        """Something else of the same date."""
+        return Input(name).on(self.date) if self.date else Input(name)
+
     def being(self, value: int, category: str) -> "Input":
         return self._replace(name=f"{self.name}={category}", category=value)
 

@@ -1,6 +1,7 @@
 """The part of a model that says how data becomes features, and what is done with the classes afterwards."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from classwise.core.errors import DataError
@@ -10,10 +11,11 @@ from classwise.recipe.inputs import Input
 from classwise.recipe.stages.block import Block, Stage
 from classwise.recipe.stages.features import AddFeatures
 from classwise.recipe.stages.majority import Majority
+from classwise.recipe.stages.smoothing import Smooth
 from classwise.recipe.timeline import Timeline
 from classwise.samples import Matrix, Samples, dense
 
-CONTEXT = {"majority": Majority}
+CONTEXT: dict[str, Callable[[int], Stage]] = {"smooth": Smooth, "majority": Majority}  # In the order in which they run.
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,29 @@ class Recipe:
         return tuple(CONTEXT[name](size) for name, size in self.context)
 
     @property
+    def has_context(self) -> bool:
+        return bool(self.context or self.min_area)
+
+    def with_context(self, min_area: str | None = None, **sizes: int | None) -> "Recipe":
+        """None keeps a step as it is, and a size of 1 or an area of 0 removes it."""
+        wanted = {name: sizes.get(name) or dict(self.context).get(name, 1) for name in CONTEXT}
+        context = tuple((name, size) for name, size in wanted.items() if size > 1)
+        min_area = min_area or self.min_area
+        return replace(self, context=context, min_area=None if min_area in ("0px", "1px", "0ha") else min_area)
+
+    @property
+    def context_words(self) -> str:
+        words = {"smooth": "smoothing over {0} x {0}", "majority": "a majority filter of {0} x {0}"}
+        steps = [words[name].format(size) for name, size in self.context]
+        return " and ".join([*steps, f"a minimum area of {self.min_area}"] if self.min_area else steps)
+
+    @property
+    def derived(self) -> list[Input]:
+        return [item for stage in self.feature_stages for item in stage.outputs]
+
+    @property
     def derived_names(self) -> list[str]:
-        return [name for stage in self.feature_stages for name in stage.names]
+        return [item.name for item in self.derived]
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:

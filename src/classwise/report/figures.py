@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 import matplotlib
 import numpy as np
 from matplotlib.colors import PowerNorm
+from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator, PercentFormatter, StrMethodFormatter
@@ -15,9 +16,11 @@ from classwise.accuracy.areas import Estimated
 from classwise.accuracy.measures import CALIBRATION_BINS, Agreement
 from classwise.methods.model import Model
 from classwise.methods.moments import Moments
+from classwise.recipe.timeline import moment_of
 from classwise.samples import Samples
 
 if TYPE_CHECKING:
+    from classwise.accuracy.importance import Importance
     from classwise.raster.legend import Legend
     from classwise.raster.scene import Scene
     from classwise.raster.source import Raster
@@ -231,3 +234,26 @@ def comparison(methods: list[str], held_out: list[float], spreads: list[float], 
     axes.grid(axis="x")
     figure.legend(loc="outside upper center", ncols=2)
     return figure
+
+
+@_styled
+def importance(losses: "Importance") -> Figure:
+    """The features that matter most or, for a series, its bands beside its dates."""
+    shown = losses.bands or losses.features
+    names = sorted(shown, key=lambda name: -shown[name])[:15]
+    figure = Figure((9.6 if losses.dates else 7, 1.1 + 0.25 * max(len(names), 7 * bool(losses.dates))))
+    panels = figure.subplots(1, 1 + bool(losses.dates), squeeze=False, width_ratios=(1, 2)[: 1 + bool(losses.dates)])[0]
+    panels[0].barh(range(len(names)), [shown[name] for name in names], 0.7, color=_ACCENT)
+    panels[0].set_yticks(range(len(names)), map(_short, names))
+    panels[0].set(xlabel="Accuracy lost", ylim=(len(names) - 0.3, -0.7))
+    panels[0].xaxis.set_major_formatter(PercentFormatter(1))
+    if losses.dates:
+        panels[1].vlines([*map(moment_of, losses.dates)], 0, list(losses.dates.values()), _ACCENT, linewidth=2.5)
+        panels[1].set_ylabel("Accuracy lost")
+        panels[1].yaxis.set_major_formatter(PercentFormatter(1))
+        _date_axis(panels[1])
+    return figure
+
+
+def _date_axis(axes: Any) -> None:
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))

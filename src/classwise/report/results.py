@@ -14,6 +14,13 @@ from classwise.core.errors import counted
 from classwise.core.records import keyword_record
 from classwise.methods.model import Model
 from classwise.report.parts.audit import audit_data, audit_tables, signatures_picture
+from classwise.report.parts.choices import (
+    context_remark,
+    importance_data,
+    importance_sections,
+    search_data,
+    search_sections,
+)
 from classwise.report.parts.cover import cover_data, cover_table, map_sections, reading_data, reading_remark
 from classwise.report.parts.estimate import estimate_data, estimate_headline, estimate_sections
 from classwise.report.parts.scores import scores_data, scores_headline, scores_pictures, scores_tables
@@ -22,6 +29,8 @@ from classwise.report.report import Report
 from classwise.report.sections import COUNT, TEXT, Detail, Heading, Headline, Picture, Remark, Section, Table
 
 if TYPE_CHECKING:
+    from classwise.accuracy.importance import Importance
+    from classwise.accuracy.search import Search
     from classwise.pipeline.observations import Observations
     from classwise.raster.class_map import ClassAreas
     from classwise.raster.scene import Scene
@@ -36,6 +45,9 @@ class TrainingReport(Report):
     validation: Scores | None = None
     scores: Scores | None = None
     comparison: Comparison | None = None  # With method="auto".
+    search: "Search | None" = None  # With auto features or smoothing.
+    without_context: Scores | None = None  # The validation before any smoothing and filters.
+    importance: "Importance | None" = None
     audit: Audit | None = None  # Of an image's areas.
 
     def _headline(self) -> Headline | None:
@@ -45,11 +57,17 @@ class TrainingReport(Report):
     def _body(self, detail: Detail) -> Iterator[Section]:
         if self.comparison:
             yield from comparison_sections(self.comparison)
+        if self.search:
+            yield from search_sections(self.search)
+        if self.without_context and self.validation:
+            yield context_remark(self.without_context, self.validation, self.model)
         if all_scores := [scores for scores in (self.scores, self.validation) if scores]:
             yield Heading("Accuracy")
             yield from scores_pictures(all_scores[0])
             for scores in all_scores:
                 yield from scores_tables(scores, detail)
+        if self.importance:
+            yield from importance_sections(self.importance)
         yield Heading("Training data")
         if self.audit:
             yield signatures_picture(self.audit, self._colours())
@@ -66,6 +84,12 @@ class TrainingReport(Report):
             data |= comparison_data(self.comparison)
         if self.validation:
             data["validation"] = scores_data(self.validation)
+        if self.without_context:
+            data["validation_without_context"] = scores_data(self.without_context)
+        if self.search:
+            data["search"] = search_data(self.search)
+        if self.importance:
+            data |= importance_data(self.importance)
         if self.audit:
             data["audit"] = audit_data(self.audit)
         if self.scores:

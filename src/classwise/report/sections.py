@@ -69,10 +69,16 @@ class Table:
     is_folded: bool = False  # On a page, it opens on a click.
 
     @staticmethod
-    def of(title: str, columns: Sequence[Column], notes: Sequence[str] = (), is_folded: bool = False) -> "Table":
+    def of(
+        title: str,
+        columns: Sequence[Column],
+        notes: Sequence[str] = (),
+        is_folded: bool = False,
+        is_matrix: bool = False,
+    ) -> "Table":
         cells = [[Cell(str(value) if form == TEXT else value, form) for value in values] for _, form, values in columns]
         rows = [list(row) for row in zip(*cells, strict=True)]
-        return Table(title, [heading for heading, _, _ in columns], rows, notes, is_folded=is_folded)
+        return Table(title, [heading for heading, _, _ in columns], rows, notes, is_matrix, is_folded)
 
     @staticmethod
     def matrix(title: str, classes: np.ndarray, cells: np.ndarray, form: str) -> "Table":

@@ -21,7 +21,7 @@ def as_text(sections: Iterable[Section]) -> str:
 def as_sentence(section: Section) -> str:
     """Nothing for a section that is not made of words."""
     if isinstance(section, Headline):
-        return f"{section.figure} {section.what} ({section.how})"
+        return f"{section.figure} {section.what} ({section.how})" + (f". {section.caveat}" if section.caveat else "")
     if isinstance(section, Caution):
         return f"Warning: {section.text}"
     return section.text if isinstance(section, Remark) else ""

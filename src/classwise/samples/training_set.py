@@ -1,5 +1,6 @@
 """The samples that a job holds, and which of them train and which are scored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -21,6 +22,8 @@ class TrainingSet:
     cap: int | None = None  # Rows of each class that train.
     keys: np.ndarray | None = None  # The rows with the lowest are the ones.
     scored: np.ndarray | None = None  # None for all.
+    pixels: np.ndarray | None = None  # The row and the column of each, in reading order, if they are an image's.
+    halo: int = 0  # No sample trains within so many pixels of one that is held out.
 
     @staticmethod
     def of_table(samples: Samples) -> "TrainingSet":
@@ -45,9 +48,27 @@ class TrainingSet:
             return rows
         return rows[capped_rows(self.samples.known_labels.take(rows), self.cap, self.keys[rows])]
 
+    def apart_from(self, rows: np.ndarray, held: np.ndarray) -> np.ndarray:
+        """Those of the rows that are over a halo away from every held-out one, unless that leaves a single class."""
+        if not self.halo or self.pixels is None:
+            return rows
+        width = int(self.pixels[:, 1].max()) + self.halo + 1
+        places = self.pixels[:, 0] * width + self.pixels[:, 1]
+        own, others, is_near = places[rows], np.append(places[held], 2**62), np.zeros(len(rows), bool)
+        for shift in range(-self.halo * width, self.halo * width + 1, width):
+            is_near |= others[np.searchsorted(others, own + shift - self.halo)] <= own + shift + self.halo
+        codes = self.samples.codes[rows]
+        is_lost = np.bincount(codes[~is_near], minlength=len(self.samples.classes)) == 0
+        return rows[~is_near] if (~is_lost).sum() > 1 else rows[~is_near | is_lost[codes]]
+
     def scored_rows(self, rows: np.ndarray) -> np.ndarray:
         return rows if self.scored is None else rows[self.scored[rows]]
 
     def take(self, rows: np.ndarray) -> "TrainingSet":
-        keys, scored = (None if values is None else values[rows] for values in (self.keys, self.scored))
-        return replace(self, samples=self.samples.take(rows), keys=keys, scored=scored)
+        keys, scored, pixels = (None if own is None else own[rows] for own in (self.keys, self.scored, self.pixels))
+        return replace(self, samples=self.samples.take(rows), keys=keys, scored=scored, pixels=pixels)
+
+    def with_columns(self, columns: Sequence[int]) -> "TrainingSet":
+        samples = self.samples
+        names = samples.feature_names and tuple(samples.feature_names[at] for at in columns)
+        return replace(self, samples=replace(samples, X=samples.X.take(columns, axis=1), feature_names=names))

@@ -50,6 +50,10 @@ class Block:
                 usable &= band != nodata
         return usable
 
+    def prediction_at(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        assert self.codes is not None and self.probabilities is not None
+        return self.codes[rows, columns], self.probabilities[rows, columns]
+
     def layers(self) -> dict[str, Any]:
         """Those that it has of the arrays with a value for each pixel."""
         names = "hidden", "fill", "clouds", "gaps", "spacing", "codes", "probabilities"
@@ -83,3 +87,11 @@ def run_stages(stages: Iterable[Stage], block: Block) -> Block:
     for stage in stages:
         block = stage(block)
     return block
+
+
+def needs_spacing(stages: Iterable[Stage]) -> bool:
+    return any(getattr(stage, "needs_spacing", False) for stage in stages)
+
+
+def with_spacing(block: Block, by_row: np.ndarray) -> Block:
+    return replace(block, spacing=np.broadcast_to(by_row[:, None], (*block.shape, 2)))

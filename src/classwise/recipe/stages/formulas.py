@@ -1,17 +1,17 @@
 """Arithmetic on bands. A formula is parsed, and never executed."""
 
 import ast
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from classwise.core import limits
-from classwise.core.errors import DataError, OptionError, listing
-from classwise.recipe.inputs import Catalogue, Input
-from classwise.recipe.stages.block import Block
+from classwise.core.errors import DataError, OptionError
+from classwise.kernels import formulas as kernel
+from classwise.recipe.inputs import Input
+from classwise.recipe.stages.feature import Canvas, Feature, places_of
 
-# EVI and SAVI take reflectance from 0 to 1.
+# EVI, SAVI and MSAVI SAVI take reflectance from 0 to 1.
 INDICES = {
     "ndvi": "(nir - red) / (nir + red)",
     "gndvi": "(nir - green) / (nir + green)",
@@ -22,77 +22,91 @@ INDICES = {
     "ndmi": "(nir - swir1) / (nir + swir1)",
     "ndbi": "(swir1 - nir) / (swir1 + nir)",
     "nbr": "(nir - swir2) / (nir + swir2)",
+    "nbr2": "(swir1 - swir2) / (swir1 + swir2)",
+    "ndsi": "(green - swir1) / (green + swir1)",
+    "ndre": "(nir - rededge1) / (nir + rededge1)",
+    "bsi": "(swir1 + red - nir - blue) / (swir1 + red + nir + blue)",
+    "msavi": "nir + 0.5 - sqrt((nir + 0.5) ** 2 - 2 * (nir - red))",
 }
+_OPERATORS = {ast.Add: kernel.ADD, ast.Sub: kernel.SUBTRACT, ast.Mult: kernel.MULTIPLY, ast.Div: kernel.DIVIDE}
+_FUNCTIONS = {("sqrt", 1): kernel.ROOT, ("abs", 1): kernel.ABSOLUTE, ("min", 2): kernel.LEAST, ("max", 2): kernel.MOST}
+_HIGHEST_POWER = 16
+
+Step = tuple[int, float | str]  # With a band's name or a number.
 
 
-def _divide(numerator: Any, denominator: Any) -> Any:
-    """Division by zero gives 0, so that a dark pixel makes no hole in a map."""
-    return numerator / np.where(denominator == 0, np.inf, denominator)
-
-
-_OPERATIONS: dict[type, Callable[..., Any]] = {
-    ast.Add: np.add,
-    ast.Sub: np.subtract,
-    ast.Mult: np.multiply,
-    ast.Div: _divide,
-    ast.Pow: np.power,
-    ast.USub: np.negative,
-    ast.UAdd: np.positive,
-}
-
-Term = int | float | tuple[Any, ...]  # A band's position, a constant, or an operation and its operands.
-
-
-def index(name: str, argument: str, inputs: Sequence[Input]) -> "Formula":
+def index(name: str, argument: str, bands: Sequence[Input], _: Sequence[Input]) -> "Formula":
     if argument:
         raise OptionError(f"{name} takes nothing after a colon; for other bands write a formula, as in x=(B5-B4)/B4")
-    return Formula(name, INDICES[name], inputs)
+    return Formula(name, INDICES[name], bands)
 
 
-class Formula:
-    halo = 0
+class Formula(Feature):
+    """Over a series, it is worked out for each date."""
 
     def __init__(self, name: str, text: str, inputs: Sequence[Input]) -> None:
-        self.names, self._catalogue = [name], Catalogue(inputs)
         if len(text) > limits.FORMULA_CHARACTERS:
             raise OptionError(f"the formula of {name} is past the limit of {limits.FORMULA_CHARACTERS} characters")
         try:
             if not name:
                 raise SyntaxError
-            self._term = self._parsed(ast.parse(text.strip(), mode="eval").body)
-        except (SyntaxError, OverflowError):
+            steps = list(_steps(ast.parse(text.strip().replace("^", "**"), mode="eval").body))
+        except (SyntaxError, OverflowError, ValueError, MemoryError):
             raise OptionError(
-                f"cannot use {name}={text}: a formula is a name, =, and bands and numbers joined by + - * / ** "
-                "and brackets, as in ratio=nir/red"
+                f"cannot use {name}={text}: a formula is a name, =, and bands and numbers with + - * /, brackets, "
+                "sqrt, abs, min, max and whole or half powers, as in ratio=nir/red"
             ) from None
+        places = {band: places_of(band, inputs, name) for _, band in steps if isinstance(band, str)}
+        timelines = {tuple(own) for own in places.values() if None not in own}
+        if len(timelines) > 1:
+            raise DataError(f"the bands of {name} have other dates than each other; put them on one with --period")
+        self.programs, self.outputs = [], []
+        for date in next(iter(timelines), (None,)):
+            where = {band: own.get(date, own.get(None)) for band, own in places.items()}
+            operands = [where[operand] if isinstance(operand, str) else operand for _, operand in steps]
+            self.programs.append(kernel.Program(np.array([step for step, _ in steps]), np.array(operands, float)))
+            self.outputs.append(Input(name).on(date) if date else Input(name))
 
-    def compute(self, block: Block) -> list[np.ndarray]:
-        with np.errstate(all="ignore"):
-            return [np.broadcast_to(_value(self._term, block), block.shape)]
+    def compute(self, canvas: Canvas, out: np.ndarray) -> None:
+        for program, plane in zip(self.programs, out, strict=True):
+            stack = np.empty((len(program.steps) + 2, kernel.CHUNK))
+            kernel.evaluate(program, canvas.planes, canvas.block.coding, stack, plane.reshape(-1))
 
-    def _parsed(self, node: ast.expr) -> Term:
-        if isinstance(node, ast.Name):
-            return self._band(node.id)
-        if isinstance(node, ast.Constant) and isinstance(node.value, int | float):
-            return float(node.value)
-        if isinstance(node, ast.BinOp) and type(node.op) in _OPERATIONS:
-            return _OPERATIONS[type(node.op)], self._parsed(node.left), self._parsed(node.right)
-        if isinstance(node, ast.UnaryOp) and type(node.op) in _OPERATIONS:
-            return _OPERATIONS[type(node.op)], self._parsed(node.operand)
+
+def _steps(node: ast.expr) -> Iterator[Step]:
+    """Operands first, and then what is done with them."""
+    if isinstance(node, ast.Name):
+        yield kernel.BAND, node.id
+    elif isinstance(node, ast.Constant) and isinstance(node.value, int | float):
+        yield kernel.NUMBER, float(node.value)
+    elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub | ast.UAdd):
+        yield from _steps(node.operand)
+        if isinstance(node.op, ast.USub):
+            yield kernel.NEGATE, 0
+    elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow):
+        yield from _power(node.left, ast.literal_eval(node.right))
+    elif isinstance(node, ast.BinOp) and type(node.op) in _OPERATORS:
+        yield from _steps(node.left)
+        yield from _steps(node.right)
+        yield _OPERATORS[type(node.op)], 0
+    elif isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and not node.keywords:
+        if (node.func.id.lower(), len(node.args)) not in _FUNCTIONS:
+            raise SyntaxError
+        for argument in node.args:
+            yield from _steps(argument)
+        yield _FUNCTIONS[node.func.id.lower(), len(node.args)], 0
+    else:
         raise SyntaxError
 
-    def _band(self, name: str) -> int:
-        position = self._catalogue.find(Input.called(name))
-        if position is None:
-            raise DataError(
-                f"{self.names[0]} needs the band {name}, but there are only {listing(self._catalogue.inputs)}; "
-                "write a formula with those names"
-            )
-        return position
 
-
-def _value(term: Term, block: Block) -> Any:
-    if isinstance(term, tuple):
-        operation, *operands = term
-        return operation(*(_value(operand, block) for operand in operands))
-    return block.band(term) if isinstance(term, int) else term
+def _power(base: ast.expr, exponent: object) -> Iterator[Step]:
+    if not isinstance(exponent, int | float) or abs(exponent) > _HIGHEST_POWER or exponent % 0.5:
+        raise SyntaxError
+    if exponent < 0:
+        yield kernel.NUMBER, 1
+    yield from _steps(base)
+    if exponent % 1:
+        yield kernel.ROOT, 0
+    yield kernel.POWER, abs(2 * exponent if exponent % 1 else exponent)
+    if exponent < 0:
+        yield kernel.DIVIDE, 0

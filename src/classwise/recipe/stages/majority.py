@@ -8,14 +8,7 @@ from classwise.kernels.batch import MISSING
 from classwise.kernels.maps import majority
 from classwise.kernels.runtime.simd import blocks
 from classwise.recipe.stages.block import Block
-
-GREATEST_SIZE = 99
-
-
-def odd_size(size: object) -> int:
-    if not (str(size).isdecimal() and int(str(size)) % 2 and int(str(size)) <= GREATEST_SIZE):
-        raise ValueError(f"an odd size from 3 to {GREATEST_SIZE}, or 1 for none")
-    return int(str(size))
+from classwise.recipe.stages.windows import odd_size
 
 
 @dataclass(frozen=True)

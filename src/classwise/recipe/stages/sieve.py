@@ -1,6 +1,15 @@
 """The minimum mapping unit."""
 
+import math
 import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from classwise.core.errors import DataError
+from classwise.recipe.stages.block import Block
+
+_FARTHEST = 48
 
 
 def area(value: object) -> str:
@@ -15,3 +24,39 @@ def area(value: object) -> str:
         return f"{amount:.0f}px"
     hectares = amount * {"h": 1, "m": 1e-4, "k": 100}[unit[0]]
     return f"{hectares:.10f}".rstrip("0").rstrip(".") + "ha"
+
+
+def least_pixels(min_area: str | None, pixel_hectares: float | None) -> int:
+    """The smallest patch that stays."""
+    if min_area is None:
+        return 0
+    if min_area.endswith("px"):
+        return int(min_area[:-2])
+    if pixel_hectares is None:
+        raise DataError("the image has no coordinate system, so give --min-area in pixels, as in 20px")
+    return math.ceil(float(min_area[:-2]) / pixel_hectares - 1e-6)
+
+
+@dataclass(frozen=True)
+class Sieve:
+    """Gives each patch of fewer pixels the class of its largest neighbour. Pixels of a patch touch by their edges.
+
+    Which neighbour is largest depends on the whole map. So a map is sieved whole, and this halo serves for scoring.
+    """
+
+    pixels: int
+
+    @property
+    def halo(self) -> int:
+        return min(self.pixels, _FARTHEST)
+
+    def __call__(self, block: Block) -> Block:
+        assert block.codes is not None
+        return replace(block, codes=self.applied(block.codes.astype(np.int32), block.codes >= 0))
+
+    def applied(self, values: np.ndarray, is_classified: np.ndarray) -> np.ndarray:
+        from rasterio.features import sieve
+
+        if values.size < 2:
+            return values
+        return sieve(values, min(self.pixels, values.size - 1), mask=is_classified)

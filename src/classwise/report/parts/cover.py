@@ -1,6 +1,6 @@
 """A map, and the area of each of its classes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from classwise.accuracy.measures import ratio
@@ -22,12 +22,19 @@ def reading_remark(scene: "Scene", seen: "Observations") -> Remark:
             parts.append(" ".join(filter(None, [composite and f"the {composite}", period and f"every {period}"])))
     if clouds:
         parts.append(f"{clouds:.1%} left out as cloud, cirrus or shadow")
+    if seen.outside_training is not None:
+        parts.append(f"{seen.outside_training:.0%} unlike the training data")
     return Remark(f"Read {scene.grid.width:,} x {scene.grid.height:,} pixels: {'; '.join(parts)}.")
 
 
 def reading_data(scene: "Scene", seen: "Observations") -> dict[str, Any]:
     clouds, gaps = seen.shares(scene)
-    return {"input": scene.summary, "cloud_share": clouds, "filled_share": gaps}
+    return {
+        "input": scene.summary,
+        "cloud_share": clouds,
+        "filled_share": gaps,
+        "outside_training": seen.outside_training,
+    }
 
 
 def map_sections(cover: "ClassAreas", scene: "Scene | None") -> Iterator[Section]:
@@ -35,13 +42,14 @@ def map_sections(cover: "ClassAreas", scene: "Scene | None") -> Iterator[Section
     yield Picture("map", "", lambda figures: figures.maps(scene, [("Map", cover.raster)], cover.legend))
 
 
-def cover_table(cover: "ClassAreas") -> Table:
+def cover_table(cover: "ClassAreas", more: Sequence[Column] = ()) -> Table:
     values, names, _ = zip(*cover.legend.entries(), strict=True)
     pixels = cover.pixels[: len(names)]
     columns: list[Column] = [("Class", TEXT, names), ("Value", "d", values), ("Pixels", COUNT, pixels)]
     if cover.hectares is not None:
         columns.append(("Hectares", AREA, cover.hectares[: len(names)]))
     columns.append(("Share", SHARE, ratio(pixels, pixels.sum())))
+    columns += [(heading, form, list(values)[: len(names)]) for heading, form, values in more]
     notes = ["These count pixels, so the map's errors bias them. classwise sample and assess correct for that."]
     if cover.pixels[-1]:
         notes.append(f"{counted(int(cover.pixels[-1]), 'pixel')} of nodata (value {cover.legend.nodata}).")

@@ -24,6 +24,8 @@ def model_data(model: Model) -> dict[str, Any]:
         "training_samples": model.counts,
         "n_features": model.n_features,
         "features": model.feature_names,
+        "derived_features": model.recipe.features,
+        "context": dict(model.recipe.context) | ({"min_area": model.recipe.min_area} if model.recipe.min_area else {}),
         "chosen": model.chosen,
         "notes": model.notes,
     }

@@ -1,0 +1,135 @@
+"""What became of each class between two maps."""
+
+import colorsys
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from rasterio.windows import Window
+
+from classwise.core.errors import DataError, listing, note
+from classwise.core.outputs import PathLike, check_outputs
+from classwise.core.records import record
+from classwise.inputs.images import open_class_map
+from classwise.inputs.sources import Data
+from classwise.jobs.boundary import job
+from classwise.kernels.maps import pair_codes
+from classwise.options.outputs import MapFileOptions
+from classwise.options.reading import MaskOptions
+from classwise.pipeline.driver import Driver
+from classwise.pipeline.mapping import map_files
+from classwise.pipeline.painting import Painter, Progress, paint
+from classwise.raster.class_map import ClassAreas, ClassMap
+from classwise.raster.legend import Legend, class_colours, rgb
+from classwise.raster.source import Raster
+from classwise.raster.writer import Writer
+from classwise.recipe.stages.block import Block
+from classwise.report.map_results import ChangeReport
+from classwise.samples.labels import label_key
+
+_MOST_CLASSES = 255
+
+
+@job
+def change(
+    before: Data,
+    after: Data,
+    output: PathLike,
+    *,
+    progress: Progress | None = None,
+    outputs: MapFileOptions,
+    masks: MaskOptions,
+) -> ChangeReport:
+    """Write the map of transitions, on the grid of the earlier map, and give their hectares. Classes pair by name.
+
+    Parameters
+    ----------
+    before, after : path, rasterio dataset, xarray object or array
+        Class maps from any tool.
+    output : path
+        The map, a GeoTIFF, with classes such as "forest to water" and "stable forest".
+    progress : callable, optional
+        Is given the windows done and their total.
+
+    Examples
+    --------
+    >>> cw.clean("first.tif", "later.tif", majority=5)
+    >>> cw.change("first.tif", "later.tif", "change.tif").hectares
+    """
+    check_outputs(files := map_files(output, outputs))
+    first = open_class_map(before, masks)
+    second = open_class_map(after, MaskOptions(nodata=masks.nodata), first.scene.grid)
+    grid, read = first.scene.grid, (*first.scene.files, *second.scene.files)
+    check_outputs(files, read)
+    names, colours, codes = _paired(first, second)
+    legend, shape = _transitions(names, colours, outputs.colors), first.scene.window_shape()
+    pairs = _Pairs(Driver(first.scene, [first.reader()]), Driver(second.scene, [second.reader(codes)]), len(names))
+    with first.scene.opened(), second.scene.opened(), Writer(grid, shape[0], outputs.cog) as writer:
+        draft = writer.map(output, legend, {})
+        pixels, hectares = paint(Painter(pairs, legend.table, first.pixel_areas), grid, shape, [draft], (), progress)
+        if not len(found := np.flatnonzero(pixels[:-2])):
+            raise DataError(f"{first.scene.name} and {second.scene.name} have no classified pixel in common")
+        writer.legends[draft] = legend = legend.of_only(found)
+        writer.finish()
+    kept, square = np.append(found, [-2, -1]), (len(names), len(names))
+    return ChangeReport(
+        source=f"{first.scene.name} and {second.scene.name}",
+        files=read,
+        cover=ClassAreas(Raster(str(output)), legend, pixels[kept], None if hectares is None else hectares[kept]),
+        classes=names,
+        pixels=pixels[:-2].reshape(square),
+        hectares=None if hectares is None else hectares[:-2].reshape(square),
+    )
+
+
+@record
+class _Pairs:
+    before: Driver
+    after: Driver
+    classes: int
+
+    def __call__(self, window: Window) -> Block:
+        block, later = self.before(window), self.after(window)
+        assert block.codes is not None and later.codes is not None
+        pair_codes(block.codes.reshape(-1), later.codes.reshape(-1), self.classes)
+        return block
+
+
+def _paired(first: ClassMap, second: ClassMap) -> tuple[list[str], list[str], list[int]]:
+    """The names and colours of the first map's classes and then of any new ones, and the second's places among them."""
+    earlier, later = first.cover.legend, second.cover.legend
+    by_name = earlier.classes.dtype.kind == later.classes.dtype.kind == "U"
+    keys = [[*map(label_key, own.classes.tolist())] if by_name else list(own.values) for own in (earlier, later)]
+    if not set(keys[0]) & set(keys[1]):
+        raise DataError(
+            f"{first.scene.name} has {listing(earlier.classes)}, and {second.scene.name} has {listing(later.classes)}; "
+            "give them the same names with classwise clean --merge"
+        )
+    if not by_name and "U" in (earlier.classes.dtype.kind, later.classes.dtype.kind):
+        note("only one of the maps names its classes, so they are paired by their pixel values")
+    entries: dict[Any, tuple[str, str]] = {}
+    for own_keys, legend in zip(keys, (earlier, later), strict=True):
+        for key, (value, name, colour) in zip(own_keys, legend.entries(), strict=False):
+            if key not in entries or entries[key][0] == str(value):
+                entries[key] = name, colour
+    if len(entries) > _MOST_CLASSES:
+        raise DataError(
+            f"{len(entries)} classes are past the limit of {_MOST_CLASSES}; merge some with classwise clean"
+        )
+    names, colours = zip(*entries.values(), strict=True)
+    return list(names), list(colours), [list(entries).index(key) for key in keys[1]]
+
+
+def _transitions(names: list[str], colours: list[str], chosen: Any) -> Legend:
+    """What stayed is pale. What changed has the hue of its new class, in a shade for each class that it was."""
+    titles, shades = [], []
+    for old, old_name in enumerate(names):
+        for new, new_name in enumerate(names):
+            titles.append(f"stable {old_name}" if old == new else f"{old_name} to {new_name}")
+            hue, _, saturation = colorsys.rgb_to_hls(*(channel / 255 for channel in rgb(colours[new])))
+            rank = ((old - new) % len(names) - 1) / max(len(names) - 2, 1)
+            look = (0.89, 0.45 * saturation) if old == new else (0.24 + 0.42 * rank, max(saturation, 0.1) ** 0.5)
+            shades.append("#" + bytes(round(255 * part) for part in colorsys.hls_to_rgb(hue, *look)).hex())
+    legend = Legend.of(np.arange(1, len(titles) + 1))
+    painted = class_colours(np.array(titles), dict(zip(titles, shades, strict=True)) | chosen) if chosen else shades
+    return replace(legend, classes=np.array(titles), colours=tuple(painted), names=())

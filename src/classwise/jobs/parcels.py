@@ -1,0 +1,73 @@
+"""One class for each field or parcel."""
+
+from typing import Any
+
+import numpy as np
+
+from classwise.core.errors import DataError, counted, warn
+from classwise.core.names import distinct_names
+from classwise.core.outputs import PathLike
+from classwise.inputs.images import open_image
+from classwise.inputs.models import as_model
+from classwise.inputs.shapes import read_shapes
+from classwise.inputs.sources import Data, paths_among
+from classwise.options.outputs import MapOptions
+from classwise.options.reading import ImageOptions, MatchOptions
+from classwise.pipeline.mapping import check_units
+from classwise.pipeline.painting import Progress
+from classwise.pipeline.zonal import summed_probabilities
+from classwise.raster.source import files_of
+from classwise.raster.spans import Polygons
+from classwise.raster.vector_files import check_vector_output, write_layer
+from classwise.report.map_results import ObjectsReport
+
+
+def classify_objects(
+    model: Any,
+    image: Data,
+    objects: Data,
+    layer: str | None,
+    output: PathLike,
+    progress: Progress | None,
+    outputs: MapOptions,
+    image_options: ImageOptions,
+    match: MatchOptions,
+) -> ObjectsReport:
+    """Each takes the class with the highest mean probability over its pixels."""
+    outputs.refuse("--objects writes polygons, and no map", but=["smooth"])
+    classifier = as_model(model).with_context(min_area="0px", majority=1, smooth=outputs.fixed()["smooth"])
+    scene = open_image(image, image_options, classifier.recipe, match.by_position)
+    parcels, crs = read_shapes(objects, layer)
+    files = (*scene.files, *paths_among(model), *(file for path in paths_among(objects) for file in files_of(path)))
+    check_vector_output(output, files)
+    sums, seen = summed_probabilities(classifier, scene, Polygons(parcels.on(scene.grid, crs)), progress)
+    pixels = sums[:, -1].astype(np.int64)
+    if not pixels.any():
+        raise DataError(f"no polygon of {parcels.name} holds a usable pixel of {scene.name}; check where both lie")
+    if not match.as_is:
+        check_units(classifier, scene, seen.features[:, : len(scene.inputs)])
+    seen.explain(scene, classifier)
+    if empty := int((pixels == 0).sum()):
+        warn(f"{parcels.name}: {counted(empty, 'polygon')} without a usable pixel, and so without a class")
+
+    codes, classes = sums[:, :-1].argmax(axis=1), classifier.classes
+    added = [
+        np.ma.array(classes[codes].astype(object if classes.dtype.kind == "U" else classes.dtype), mask=pixels == 0),
+        np.ma.array(sums[:, :-1].max(axis=1) / np.maximum(pixels, 1), mask=pixels == 0),
+        pixels,
+    ]
+    taken = [name.lower() for name in parcels.columns]
+    names = distinct_names([*taken, "predicted", "confidence", "pixels"])[len(taken) :]
+    write_layer(
+        output, parcels.shapes, parcels.stored_columns() | dict(zip(names, added, strict=True)), crs or scene.grid.crs
+    )
+    counts = np.bincount(codes[pixels > 0], minlength=len(classes))
+    return ObjectsReport(
+        source=scene.name,
+        files=files,
+        output=str(output),
+        classes=classes,
+        counts=counts,
+        empty=empty,
+        outside_training=seen.outside_training,
+    )

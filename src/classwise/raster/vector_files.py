@@ -1,0 +1,98 @@
+"""Writes vector files. GDAL's drivers carry on when a disk is full, so each is made in memory or read back."""
+
+import io
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rasterio.crs import CRS
+
+from classwise.core.errors import DataError, OptionError, listing
+from classwise.core.outputs import PathLike, check_outputs, whole_file
+from classwise.formats.spreadsheet import as_spreadsheet_text
+from classwise.raster.source import files_of
+
+VECTOR_DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": "ESRI Shapefile", ".fgb": "FlatGeobuf", ".csv": "CSV"}
+_APPENDING = ("GPKG", "ESRI Shapefile")
+
+Features = tuple[np.ndarray, dict[str, np.ndarray]]  # Shapes, and columns that may be masked.
+
+
+def check_vector_output(path: PathLike, inputs: Sequence[PathLike]) -> None:
+    """A GeoPackage is often a whole project's store, so one with other layers is never replaced."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in VECTOR_DRIVERS:
+        raise OptionError(f"{path}: end the name in one of {listing(VECTOR_DRIVERS)}")
+    check_outputs(files_of(path) if suffix == ".shp" else [path], inputs)
+    if suffix == ".gpkg" and Path(path).is_file() and Path(path).stat().st_size:
+        from classwise.raster.vectors import layers_of
+
+        if others := [name for name in layers_of(path) if name != Path(path).stem]:
+            raise DataError(f"{path} has the layer {listing(others)}, which would be lost; choose another name")
+
+
+def write_layer(path: PathLike, shapes: np.ndarray, columns: dict[str, np.ndarray], crs: CRS | None) -> None:
+    import shapely
+
+    kinds = {shape.geom_type for shape in shapes[np.unique(shapely.get_type_id(shapes), return_index=True)[1]] if shape}
+    kind = "MultiPolygon" if kinds == {"Polygon", "MultiPolygon"} else kinds.pop() if len(kinds) == 1 else "Unknown"
+    write_batches(path, [(shapes, columns)], crs, kind)
+
+
+def write_batches(path: PathLike, batches: Iterable[Features], crs: CRS | None, kind: str) -> None:
+    """GeoPackages and shapefiles take one batch at a time."""
+    import pyogrio
+    from pyogrio.errors import DataSourceError
+
+    driver, options = VECTOR_DRIVERS[Path(path).suffix.lower()], {}
+    if driver == "CSV":
+        options = {"GEOMETRY": "AS_XY" if kind == "Point" else "AS_WKT"}
+    elif driver == "GeoJSON" and crs and not crs.to_epsg(100):  # It could not name the system.
+        options = {"RFC7946": "YES", "COORDINATE_PRECISION": "9"}
+    settings = {"driver": driver, "geometry_type": kind, "crs": crs and crs.to_wkt(), "layer_options": options}
+    with whole_file(path) as draft, _reporting(path):
+        if driver not in _APPENDING:
+            shapes, tables = zip(*batches, strict=True)
+            columns = {name: np.ma.concatenate([table[name] for table in tables]) for name in tables[0]}
+            _write(memory := io.BytesIO(), np.concatenate(shapes), columns, layer=Path(path).stem, **settings)
+            draft.write_bytes(memory.getvalue())
+            return
+        count, last = 0, None
+        for own, columns in batches:
+            _write(str(draft), own, columns, layer=Path(path).stem, append=draft.exists(), **settings)
+            count, last = count + len(own), own[-1] if len(own) else last
+        about, _, tail, _ = pyogrio.raw.read(draft, skip_features=max(count - 1, 0))
+        if len(tail) != min(count, 1) or (last and tail[0] is None) or (crs and not about["crs"]):
+            raise DataSourceError("it was cut short")
+
+
+def _write(target: Any, shapes: np.ndarray, columns: dict[str, np.ndarray], **settings: Any) -> None:
+    import pyogrio.raw
+    import shapely
+
+    values = [np.ma.getdata(column) for column in columns.values()]
+    if settings["driver"] == "CSV":
+        values = [np.array(list(map(_as_text, own)), object) if own.dtype == object else own for own in values]
+    masks = [np.ma.getmaskarray(column) for column in columns.values()]
+    is_multi = settings["geometry_type"].startswith("Multi")
+    pyogrio.raw.write(
+        target, shapely.to_wkb(shapes), values, list(columns), masks, promote_to_multi=is_multi, **settings
+    )
+
+
+def _as_text(cell: Any) -> Any:
+    return as_spreadsheet_text(cell) if isinstance(cell, str) else cell
+
+
+@contextmanager
+def _reporting(path: PathLike) -> Iterator[None]:
+    from pyogrio.errors import DataLayerError, DataSourceError
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (DataSourceError, DataLayerError) as error:
+        raise DataError(f"cannot write {path} ({error}); check the space left on its disk") from error

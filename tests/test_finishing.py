@@ -1,0 +1,199 @@
+"""What comes after a first map: clean-up, polygons, zones, change, parcels, and where the map can be trusted."""
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+import rasterio
+import shapely
+from rasterio.features import geometry_mask, shapes, sieve
+from scipy import ndimage
+from scipy.spatial.distance import cdist, pdist
+from sklearn.cluster import KMeans
+from sklearn.inspection import permutation_importance
+
+import classwise as cw
+from classwise.pipeline import polygons
+from classwise.raster.scene import Scene
+from tests.support import CRS, SCENES, box, needs_shared, point, read_raster, run_json, write_raster, write_shapes
+
+NAMES = {10: "forest", 20: "maize", 30: "wheat", 40: "water"}
+
+
+def patches(seed, shape=(150, 130)):
+    random = np.random.default_rng(seed)
+    values = 10 + 10 * ndimage.gaussian_filter(random.normal(size=(4, *shape)), (0, 1.5, 1.5)).argmax(axis=0)
+    values[40:50, 20:70] = 0
+    return values.astype("u1")
+
+
+def write_map(path, values, names=NAMES, **profile):
+    with rasterio.open(write_raster(path, values, "uint8", nodata=0, **profile), "r+") as dataset:
+        dataset.update_tags(**{f"CLASS_{value}": name for value, name in names.items()})
+        dataset.write_colormap(1, {value: (value, 100, 50, 255) for value in names})
+    return path
+
+
+@pytest.fixture
+def first(tmp_path, monkeypatch):
+    monkeypatch.setattr(Scene, "window_shape", lambda *_: (32, 48))
+    return write_map(tmp_path / "first.tif", patches(0))
+
+
+def blobs(count, side, seed=0):
+    random = np.random.default_rng(seed)
+    centres = random.uniform(-50, side + 50, (count, 2))
+    return [
+        point(*centre).buffer(radius).difference(point(*centre).buffer(radius / 3))
+        for centre, radius in zip(centres, random.uniform(20, side / 4, count), strict=True)
+    ]
+
+
+def inside(shape, path):
+    with rasterio.open(path) as dataset:
+        return geometry_mask([shape], dataset.shape, dataset.transform, invert=True)
+
+
+def test_clean_merges_filters_and_sieves(first, out):
+    merged = np.where(patches(0) == 30, 20, patches(0))
+    votes = np.array(
+        [ndimage.correlate((merged == value) * 1, np.ones((3, 3)), mode="constant") for value in (10, 20, 40)]
+    )
+    is_clear = (votes == votes.max(axis=0)).sum(axis=0) == 1
+    filtered = np.where(is_clear & (merged > 0), np.take([10, 20, 40], votes.argmax(axis=0)), merged).astype("u1")
+    report = cw.clean(first, out, merge="crops=Maize+30,lake=water", majority=3, min_area="0.2ha")
+    assert (read_raster(out) == sieve(filtered, 20, mask=filtered > 0)).all()
+    assert report.cover.legend.entries() == [
+        (10, "forest", "#0a6432"),
+        (20, "crops", "#146432"),
+        (40, "lake", "#286432"),
+    ]
+    assert cw.inspect(out).to_dict()["classes"] == ["forest", "crops", "lake"]
+    with pytest.raises(cw.OptionError, match="'rice' is no class"):
+        cw.clean(first, out, merge="crops=rice")
+
+
+@pytest.mark.parametrize(("dtype", "nodata"), [("float32", np.nan), ("int16", -1), ("uint8", None)])
+def test_a_map_from_another_tool_keeps_its_values(tmp_path, out, dtype, nodata):
+    values = np.where(patches(0) == 0, nodata or 0, patches(0) // 10 - 1.0)
+    cw.clean(write_raster(tmp_path / "other.tif", values, dtype, nodata=nodata), out)
+    written = read_raster(out, masked=True)
+    assert (written.mask == ((patches(0) == 0) & (nodata is not None))).all() and (written == values).all()
+
+
+@pytest.mark.parametrize("suffix", ["gpkg", "shp", "geojson", "fgb"])
+def test_polygons_are_gdals_for_the_whole_map(first, tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(polygons, "_STRIP_PIXELS", 1)
+    cw.convert(first, tmp_path / f"p.{suffix}")
+    found = gpd.read_file(tmp_path / f"p.{suffix}")
+    with rasterio.open(first) as dataset:
+        expected = [
+            (NAMES[value], shapely.geometry.shape(shape))
+            for shape, value in shapes(patches(0), patches(0) > 0, transform=dataset.transform)
+        ]
+
+    def described(pairs):
+        return sorted((name, shape.bounds, shape.area, shape.length) for name, shape in pairs)
+
+    assert described(zip(found["class"], found.geometry, strict=True)) == described(expected)
+    assert found.is_valid.all() and np.allclose(found["hectares"], found.area / 1e4)
+
+
+def test_a_geopackage_with_other_layers_is_not_replaced(first, tmp_path):
+    with pytest.raises(cw.DataError, match="roads, which would be lost"):
+        cw.convert(first, write_shapes(tmp_path / "project.gpkg", layer="roads"))
+
+
+@pytest.mark.kernels
+def test_zones_count_the_pixels_that_gdal_puts_in_them(first, tmp_path):
+    zones = [*blobs(12, 1300), shapely.MultiPolygon([box(0, 0, 203, 101), box(502, 507, 701, 903)])]
+    path = write_shapes(tmp_path / "zones.gpkg", zones, None, name=[f"zone {at}" for at in range(13)])
+    found = run_json("inspect", first, "--zones", path)
+    counts = np.array([np.bincount(patches(0)[inside(zone, first)] // 10, minlength=5) for zone in zones])
+    np.testing.assert_allclose(np.column_stack([found["no_class"], found["hectares"]]), counts / 100)
+    assert found["zones"][3] == "zone 3" and found["classes"] == list(NAMES.values())
+    assert cw.inspect(path).to_dict()["fields"] == [{"name": "name", "values": 13, "empty": 0}]
+
+
+@pytest.mark.kernels
+def test_change_pairs_classes_by_name_across_codes_and_grids(first, out, tmp_path):
+    names = {1: "Water", 2: "wheat", 3: "town", 4: "forest"}
+    later = patches(1) // 10
+    second = write_map(tmp_path / "second.tif", np.kron(later, np.ones((2, 2)))[:, 20:], names, size=5, left=500_100)
+    report = cw.change(first, second, out)
+    later[:, :10] = 0
+    expected = pd.crosstab(pd.Series(patches(0).ravel()).map(NAMES), pd.Series(later.ravel()).map(names).str.lower())
+    assert report.classes == [*NAMES.values(), "town"]
+    np.testing.assert_allclose(
+        report.hectares, expected.reindex(report.classes, columns=report.classes, fill_value=0) / 100
+    )
+    values = report.to_dict()["pixel_values"]
+    assert ((read_raster(out) == values["maize to town"]) == ((patches(0) == 20) & (later == 3))).all()
+    assert "stable maize" not in cw.inspect(out).to_dict()["classes"] and "false change" in str(report)
+
+
+@pytest.mark.kernels
+def test_each_parcel_takes_the_mean_of_its_pixels_probabilities(fields, out, tmp_path):
+    model = cw.map_scene(*fields[:2], out, folds=0, probabilities=tmp_path / "p.tif").model
+    parcels = [*blobs(8, 5900), box(-900, -900, -800, -800), None]
+    own = gpd.GeoDataFrame(
+        {"owner": list("abcdefghij"), "year": pd.array([2020] * 9 + [None], "Int64")}, geometry=parcels, crs=CRS
+    )
+    own.to_crs(4326).to_file(tmp_path / "parcels.gpkg")
+    cw.predict(model, fields[0], tmp_path / "out.gpkg", objects=tmp_path / "parcels.gpkg")
+    found, probabilities = gpd.read_file(tmp_path / "out.gpkg"), read_raster(tmp_path / "p.tif")
+    means = np.array([probabilities[:, inside(parcel, out)].mean(axis=1) for parcel in parcels[:8]])
+    assert found["predicted"][:8].tolist() == model.classes[means.argmax(axis=1)].tolist()
+    np.testing.assert_allclose(found["confidence"][:8], means.max(axis=1), atol=1e-4)
+    assert found["pixels"].tolist() == [*(inside(parcel, out).sum() for parcel in parcels[:8]), 0, 0]
+    assert found["predicted"][8:].isna().all() and found.crs == 4326
+    assert found["owner"].tolist() == own["owner"].tolist() and found["year"].isna().sum() == 1
+
+
+def test_importance_is_scikit_learns(tmp_path):
+    random = np.random.default_rng(0)
+    truth = random.integers(1, 3, (60, 60))
+    values = truth * np.array([2, 1, 0])[:, None, None] + random.normal(size=(3, 60, 60))
+    image = write_raster(tmp_path / "i.tif", values, names=("a", "b", "noise"))
+    found = cw.train(image, labels=write_raster(tmp_path / "l.tif", truth, "uint8")).to_dict()["importance"]
+    X, y = values.reshape(3, -1).T, truth.ravel()
+    expected = permutation_importance(cw.GaussianClassifier().fit(X, y), X, y, random_state=0).importances_mean
+    np.testing.assert_allclose([found[name] for name in ("a", "b", "noise")], expected, atol=0.025)
+
+
+def test_applicability_is_the_distance_to_the_nearest_sample_and_is_said_first(fields, out, tmp_path):
+    cw.train(fields[0], tmp_path / "m.cw", labels=fields[1])
+    domain, values = cw.load(tmp_path / "m.cw").model_.domain, read_raster(fields[0])[:, :60, :60]
+    assert cw.predict(tmp_path / "m.cw", fields[0], out).to_dict()["outside_training"] < 0.1
+    values[:, :40] = values[::-1, :40] * np.array([0.6, 1.4, 0.6, 1.4])[:, None, None]
+    odd = write_raster(tmp_path / "odd.tif", values)
+    report = cw.predict(tmp_path / "m.cw", odd, out, applicability=tmp_path / "a.tif", as_is=True)
+    expected = cdist((values.reshape(4, -1).T - domain.centre) * domain.gain, domain.points).min(axis=1)
+    np.testing.assert_allclose(read_raster(tmp_path / "a.tif").ravel(), expected, rtol=1e-6)
+    assert report.to_dict()["outside_training"] == pytest.approx(np.mean(expected > 1), abs=0.05)
+    assert "unlike anything in training" in str(report).splitlines()[0]
+
+    cw.suggest(tmp_path / "m.cw", odd, tmp_path / "next.gpkg", count=10, as_is=True)
+    points = gpd.read_file(tmp_path / "next.gpkg")
+    assert len(points) == 10 and pdist(shapely.get_coordinates(points.geometry)).min() > 90
+    is_unsure = points["reason"] == "the model is unsure"
+    assert (points["confidence"][is_unsure] < 0.6).all() and (points["unlike"][~is_unsure] > 1).sum() == 5
+    points.assign(**{"class": "water"}).to_file(tmp_path / "next.gpkg")
+    with pytest.raises(cw.DataError, match="would be lost"):
+        cw.suggest(tmp_path / "m.cw", odd, tmp_path / "next.gpkg")
+
+
+@needs_shared
+def test_a_model_of_chiapas_in_1999_says_that_2002_is_beyond_it(out):
+    folder = SCENES / "landsat7_chiapas"
+    earlier, later = sorted(folder.glob("*stack.gtif"))
+    report = cw.map_scene(earlier, folder / "training_data.shp", out, bands="1-6")
+    assert report.to_dict()["outside_training"] < 0.02
+    assert "unlike anything" in str(cw.predict(report.model, later, out, bands="1-6")).splitlines()[0]
+
+
+def test_clusters_are_as_tight_as_scikit_learns(fields, out):
+    cw.cluster(fields[0], out, clusters=5)
+    X, found = read_raster(fields[0]).reshape(4, -1).T[::7].astype(float), read_raster(out).ravel()[::7]
+    scatter = sum(((X[found == k] - X[found == k].mean(axis=0)) ** 2).sum() for k in range(1, 6))
+    assert scatter < 1.02 * KMeans(5, n_init=3, random_state=0).fit(X).inertia_
