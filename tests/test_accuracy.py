@@ -132,9 +132,9 @@ def test_a_sample_goes_out_and_comes_back(fields, tmp_path, out, name):
     x, y = ((shapely.get_coordinates(shapely.from_wkb(shapes)) - [EAST, NORTH]) // 10).astype(int).T
     assert len(set(zip(x, y, strict=True))) == 900 and not any(columns[-1])
     names = np.array(drawn["strata"])
-    assert np.array_equal(
-        names[read_raster(out)[599 - y, x].clip(max=4) - 1], columns[list(about["fields"]).index("stratum")]
-    )
+    on_map = read_raster(out)[599 - y, x].clip(max=4) - 1
+    assert np.array_equal(np.array(drawn["stratum_codes"])[on_map], columns[list(about["fields"]).index("stratum")])
+    assert not set(names) & set(drawn["stratum_codes"]) and np.count_nonzero(np.diff(on_map)) > 450  # Fault 80.
 
     columns[-1] = np.array(
         [

@@ -36,10 +36,12 @@ def inputs(tmp_path_factory):
     shutil.copy(folder / "scene.tif", folder / "scenes")
 
     cw.map_scene(folder / "scene.tif", folder / "areas.gpkg", folder / "first.tif")
-    cw.sample_map(folder / "first.tif", folder / "blank.gpkg", count=200)
+    drawn = cw.sample_map(folder / "first.tif", folder / "blank.gpkg", count=200)
     about, _, shapes, columns = pyogrio.raw.read(folder / "blank.gpkg")
     fields = dict(zip(about["fields"], columns, strict=True))
-    fields["reference"] = np.roll(fields["stratum"], 1)
+    fields["reference"] = np.array(
+        [drawn.strata[drawn.codes.index(code)] for code in np.roll(fields["stratum"], 1)], object
+    )
     layer = {"geometry_type": "Point", "crs": about["crs"]}
     pyogrio.raw.write(str(folder / "reference.gpkg"), shapes, list(fields.values()), list(fields), **layer)
 

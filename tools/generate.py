@@ -1,12 +1,14 @@
-"""Writes what follows from the declared options: the type stub of the jobs, and the manual's page of options.
+"""Writes what follows from the declared options: the jobs' type stub, the page of options and QGIS's forms.
 
-Run `python -m tools.generate` after changing an option or a job's signature. A test checks that both are up to date.
+Run `python -m tools.generate` after changing an option or a job's signature. A test checks that all are up to date.
 """
 
 import inspect
 import re
 import textwrap
 from pathlib import Path
+
+from tools.forms import forms
 
 from classwise import jobs
 from classwise.cli.commands import COMMANDS
@@ -68,7 +70,11 @@ def page():
     return f"<!-- {NOTICE} -->\n# Options\n\n{textwrap.fill(intro, 120)}\n{body}"
 
 
-FILES = {ROOT / "src/classwise/jobs/__init__.pyi": stub, ROOT / "docs/options.md": page}
+FILES = {
+    ROOT / "src/classwise/jobs/__init__.pyi": stub,
+    ROOT / "docs/options.md": page,
+    ROOT / "qgis_plugin/classwise_qgis/forms.json": forms,
+}
 
 if __name__ == "__main__":
     for path, generate in FILES.items():

@@ -8,6 +8,7 @@ import numpy as np
 from classwise.accuracy.measures import Scores
 from classwise.accuracy.validation import Validation
 from classwise.core.errors import DataError
+from classwise.core.progress import phase
 from classwise.core.records import record
 from classwise.kernels.runtime.loader import working_clock
 from classwise.methods.method import Method
@@ -62,6 +63,7 @@ def compare_methods(
     if len(samples) > _SCORED_ROWS:
         scored = samples.take(np.sort(np.argsort(shuffle_keys(np.arange(len(samples))))[:_SCORED_ROWS]))
     for method in methods:
+        phase(f"Training {method.name}")
         try:
             with suppress(DataError):  # A small rehearsal keeps imports out of the times.
                 few = capped(samples, max(200 // len(samples.classes), 3))

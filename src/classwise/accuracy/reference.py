@@ -70,7 +70,7 @@ def design_of(
     )
     is_by_map = (
         (on_map >= 0).all()
-        and np.array_equal(np.array(class_map.names)[on_map], names[strata])
+        and len(np.unique([on_map, strata], axis=1).T) == len(names) == len(np.unique(on_map))
         and np.array_equal(class_map.pixels[on_map], sizes[strata])
     )
     covered = areas.sum() / (class_map.pixels if hectares is None else class_map.areas).sum()

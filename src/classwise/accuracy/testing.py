@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from difflib import get_close_matches
 
 import numpy as np
 
@@ -63,6 +62,8 @@ def check_labels(found: np.ndarray, known: np.ndarray, source: str, owner: str) 
     unknown = found[len(known) :].tolist()
     if not unknown:
         return
+    from difflib import get_close_matches
+
     spellings = {label_key(name): name for name in known.tolist() if isinstance(name, str)}
     for name in unknown:
         near = get_close_matches(label_key(name), spellings, 1, 0.8)

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from classwise.accuracy.measures import Scores
+from classwise.core.progress import phase
 from classwise.core.threads import serial_blas, side_by_side
 from classwise.kernels.batch import MISSING
 from classwise.methods.knn.neighbors import find_neighbors
@@ -55,6 +56,7 @@ class Folds:
         self, method: Method, function: Callable[[Model, np.ndarray], Result], samples: Samples | None = None
     ) -> list[Result]:
         """function(model, held-out rows) for each fold. `samples` may give the same rows other features."""
+        phase(f"Validating {method.name}")
         samples = samples or self.data.samples
         with serial_blas():
             train = self._trainer(method, samples)

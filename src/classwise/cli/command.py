@@ -3,16 +3,19 @@
 import json
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
 
 import click
 
+from classwise.cli.progress import shown_progress
 from classwise.core.errors import DataError, OptionError, listing
 from classwise.core.options import EVERYDAY, Option, Options, file_name, flag, number, option, switch
 from classwise.core.outputs import as_paths, check_outputs, descriptor_of
+from classwise.core.progress import phase
 from classwise.core.records import keyword_record
 from classwise.core.threads import use_threads
 
@@ -26,6 +29,7 @@ class RunOptions(Options):
         None, file_name, "FILE", "Also write a report: .html, .tex, .csv or .json.", repeats=True, heading=EVERYDAY
     )
     json: bool = switch("Print the result as one JSON object.")
+    verbose: bool = switch("Print every table, and not only a summary.")
     threads: int | None = option(None, number(1, whole=True), "N", "By default, one for each core.")
 
 
@@ -116,15 +120,24 @@ class Command(click.Command):
                 report_form(path)
             check_outputs([*reports, *([] if keywords.get("each") else written)], ())
             check_outputs(reports, files)
-        if "labels" in keywords:
+        if keywords.keys() & {"labels", "zones", "objects"} or self.name in ("sample", "suggest", "convert"):
             _import_pyogrio_alone()
-        with use_threads(run.threads), _cluster(run.scheduler):
+        with use_threads(run.threads), _cluster(run.scheduler), shown_progress():
             report = self.function(**keywords)
             for path in reports:
+                phase("Writing the report")
                 write_report(report, path, shlex.join(["classwise", *sys.argv[1:]]))
         prints_data = any(descriptor_of(path) == 1 for path in written)
-        if not prints_data and (text := json.dumps(report.to_dict()) if run.json else str(report)):
-            click.echo(text)
+        if run.json and not prints_data:
+            click.echo(json.dumps(report.to_dict()))
+        elif not prints_data:
+            # A terminal has shown the warnings already.
+            shown = replace(
+                report,
+                written=(*report.written, *reports),
+                warnings=() if sys.stdout.isatty() and sys.stderr.isatty() else report.warnings,
+            )
+            click.echo(shown.as_text(run.verbose))
         if failures := getattr(report, "failures", ()):
             raise DataError(f"could not map {listing(failures)}; mend or remove that, and run this again")
 
@@ -196,25 +209,3 @@ def _import_pyogrio_alone() -> None:
     finally:
         for name in unused:
             del sys.modules[name]
-
-
-@contextmanager
-def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
-    """A callback that draws a bar on a terminal, from its first call on."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-    task = bar.add_task("Classifying")
-
-    def advance(done: int, total: int) -> None:
-        bar.start()
-        bar.update(task, completed=done, total=total)
-
-    try:
-        yield advance
-    finally:
-        bar.stop()

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from classwise import jobs
-from classwise.cli.command import LABELS, ClusterOptions, RunOptions, command, output, progress_bar
+from classwise.cli.command import LABELS, ClusterOptions, RunOptions, command, output
 from classwise.core.options import EVERYDAY, Option
 from classwise.options.outputs import (
     CleaningOptions,
@@ -75,8 +75,7 @@ def map(**keywords: Any) -> Any:
     Example:
       classwise map scene.tif --labels areas.gpkg --field class -o map.tif
     """
-    with progress_bar() as progress:
-        return jobs.map_scene(**keywords, progress=progress)
+    return jobs.map_scene(**keywords)
 
 
 @command(
@@ -125,10 +124,9 @@ def predict(each: bool = False, **keywords: Any) -> Any:
       classwise predict model.cw scene.tif --objects parcels.gpkg -o classified.gpkg
       classwise predict model.cw scenes/ --each -o maps/
     """
-    with progress_bar() as progress:
-        if each:
-            return jobs.classify_each(scenes=keywords.pop("data"), **keywords, progress=progress)
-        return jobs.predict(**keywords, progress=progress)
+    if each:
+        return jobs.classify_each(scenes=keywords.pop("data"), **keywords)
+    return jobs.predict(**keywords)
 
 
 @command("model data...", LABELS, MatchOptions, *_ANY_DATA, RunOptions)
@@ -189,8 +187,7 @@ def inspect(**keywords: Any) -> Any:
       classwise inspect scene.tif --labels areas.gpkg
       classwise inspect map.tif --zones districts.gpkg --report hectares.csv
     """
-    with progress_bar() as progress:
-        return jobs.inspect(**keywords, progress=progress)
+    return jobs.inspect(**keywords)
 
 
 @command(
@@ -213,8 +210,7 @@ def convert(**keywords: Any) -> Any:
       classwise convert scene.tif --labels areas.gpkg -o pixels.parquet
       classwise convert map.tif -o polygons.gpkg
     """
-    with progress_bar() as progress:
-        return jobs.convert(**keywords, progress=progress)
+    return jobs.convert(**keywords)
 
 
 @command("map", output("The new map, a GeoTIFF."), CleaningOptions, MapFileOptions, MaskOptions, ClusterOptions)
@@ -225,8 +221,7 @@ def clean(**keywords: Any) -> Any:
     Example:
       classwise clean map.tif --majority 3 --min-area 0.5ha --merge crops=maize+wheat -o clean.tif
     """
-    with progress_bar() as progress:
-        return jobs.clean(**keywords, progress=progress)
+    return jobs.clean(**keywords)
 
 
 @command("before after", output("The map of transitions, a GeoTIFF."), MapFileOptions, MaskOptions, ClusterOptions)
@@ -237,8 +232,7 @@ def change(**keywords: Any) -> Any:
     Example:
       classwise change 2019.tif 2024.tif -o change.tif --report change.html
     """
-    with progress_bar() as progress:
-        return jobs.change(**keywords, progress=progress)
+    return jobs.change(**keywords)
 
 
 @command("model image...", output(_POINTS), SuggestionOptions, MatchOptions, ImageOptions, RunOptions)
@@ -260,8 +254,7 @@ def cluster(**keywords: Any) -> Any:
     Example:
       classwise cluster scene.tif -k 8 -o clusters.tif
     """
-    with progress_bar() as progress:
-        return jobs.cluster(**keywords, progress=progress)
+    return jobs.cluster(**keywords)
 
 
 COMMANDS: dict[str, list[click.Command]] = {

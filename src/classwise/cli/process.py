@@ -12,8 +12,10 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from classwise.core.errors import ClasswiseError, ClasswiseWarning, OptionError
+from classwise.core.threads import load_blas_serial
 
 BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
+ERASE_LINE = "\r" + " " * 79 + "\r"  # Any progress bar is drawn again below the message.
 
 
 class Interrupted(BaseException):
@@ -21,8 +23,7 @@ class Interrupted(BaseException):
 
 
 def run(command: Callable[[], Any], usage_status: int = BAD_USAGE) -> NoReturn:
-    # Our threads fill the cores, and BLAS's would only spin while NumPy loads.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    load_blas_serial()
     # Loading the libraries makes no garbage worth a collection.
     gc.set_threshold(200_000)
     _stop_on_signals()
@@ -84,7 +85,7 @@ def _prepare_streams() -> None:
 def _say(kind: str, message: object) -> None:
     text = "".join(char if char.isprintable() else " " for char in str(message))
     with suppress(OSError):  # The terminal may be gone.
-        print(f"{kind}: {text}", file=sys.stderr, flush=True)
+        print(f"{ERASE_LINE if sys.stderr.isatty() else ''}{kind}: {text}", file=sys.stderr, flush=True)
 
 
 def _fail(message: str, status: int = BAD_DATA) -> NoReturn:

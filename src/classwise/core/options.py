@@ -125,6 +125,7 @@ def one_of(*words: str) -> Parser:
             raise ValueError(f"one of {listing(words, 20)}")
         return word
 
+    vars(parse)["choices"] = words
     return parse
 
 

@@ -5,22 +5,26 @@ A pool lives for one call only, which makes it safe to fork and to call from sev
 """
 
 import math
+import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
 from classwise.core.errors import OptionError
 from classwise.core.machine import core_count
+from classwise.core.progress import counted_steps
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _THREAD_OPERATIONS = 500_000
+_BLAS_SETTINGS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 _requested: ContextVar[int | None] = ContextVar("threads", default=None)
 _runner: ContextVar[Any] = ContextVar("runner", default=None)
@@ -64,6 +68,19 @@ def stream(
 
     Nested calls run serially. So do items of few `operations` each, for which threads would only queue for the GIL.
     """
+    return _counted(_pooled(function, items, ahead, operations), items)
+
+
+def _counted(results: Generator[Result, None, None], items: Iterable[Any]) -> Generator[Result, None, None]:
+    with closing(results), counted_steps(len(items) if isinstance(items, Sized) else 0) as status:
+        for result in results:
+            status.done += 1
+            yield result
+
+
+def _pooled(
+    function: Callable[[Item], Result], items: Iterable[Item], ahead: int, operations: float
+) -> Generator[Result, None, None]:
     is_small = operations < _THREAD_OPERATIONS or (isinstance(items, Sized) and len(items) < 2)
     threads = 1 if is_small else thread_count()
     if threads == 1:
@@ -115,7 +132,7 @@ def side_by_side(function: Callable[[Item], Result], items: Sequence[Item]) -> l
 
 
 @contextmanager
-def use_runner(runner: Callable[[Any, Iterable[Any], int], Iterator[Any]]) -> Iterator[None]:
+def use_runner(runner: Callable[[Any, Iterable[Any], int], Generator[Any, None, None]]) -> Iterator[None]:
     """Inside the block, `distribute` hands its work to `runner`."""
     token = _runner.set(runner)
     try:
@@ -133,7 +150,7 @@ def distribute(
 ) -> Generator[Result, None, None]:
     """`stream` for work that can be pickled, and so can go to a cluster if one is in use, `together` items a task."""
     runner = _runner.get()
-    yield from runner(function, items, together) if runner else stream(function, items)
+    return _counted(runner(function, items, together), items) if runner else stream(function, items)
 
 
 class Team(ExitStack):
@@ -189,6 +206,12 @@ def _blas() -> Any:
 
 _blas_users: list[Any] = []
 _blas_lock = threading.Lock()
+
+
+def load_blas_serial() -> None:
+    """For a process of our own, before NumPy loads. Finding the libraries to limit them later takes a while."""
+    if "numpy" not in sys.modules and all(os.environ.setdefault(name, "1") == "1" for name in _BLAS_SETTINGS):
+        _blas_users.append(None)
 
 
 @contextmanager

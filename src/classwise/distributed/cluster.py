@@ -4,7 +4,7 @@ import logging
 import pickle
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import islice
@@ -65,7 +65,9 @@ def use_cluster(scheduler: Any) -> Iterator[None]:
             yield
 
 
-def _on_cluster(client: Any, function: Callable[[Any], Any], items: Iterable[Any], together: int) -> Iterator[Any]:
+def _on_cluster(
+    client: Any, function: Callable[[Any], Any], items: Iterable[Any], together: int
+) -> Generator[Any, None, None]:
     from distributed import KilledWorker
 
     # As a task's result, the function reaches each worker once, and is made again if the workers that hold it die.

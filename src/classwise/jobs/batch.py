@@ -54,6 +54,7 @@ def classify_each(
     >>> cw.classify_each(model, "scenes", "maps").failures
     """
     classifier, paths = as_model(model).with_context(**outputs.fixed()), scenes_by_name(scenes)
+    outputs.refuse("--each makes many maps", only=["figure"])
     for folder in (output, *outputs.layers.values()):
         Path(folder).mkdir(parents=True, exist_ok=True)
     fingerprint = _fingerprint(classifier, vars(outputs), vars(image_options), vars(match))

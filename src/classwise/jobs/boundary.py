@@ -1,14 +1,15 @@
 """Turns a function that takes groups of options into a public one that takes each option as a keyword."""
 
 import inspect
+import os
 import textwrap
 from collections.abc import Callable
 from dataclasses import replace
-from difflib import get_close_matches
 from functools import wraps
+from numbers import Real
 from typing import Any, TypeVar
 
-from classwise.core.errors import DataError, OptionError, recorded_warnings
+from classwise.core.errors import DataError, OptionError, listing, recorded_warnings
 from classwise.core.options import Option, Options
 from classwise.report.report import Report
 
@@ -26,9 +27,12 @@ def job(function: Callable[..., Result]) -> Callable[..., Result]:
 
     @wraps(function)
     def public(*arguments: Any, **keywords: Any) -> Result:
-        known = [*plain, *options()]  # Anew each time, as a program may have registered a method.
+        declared = options()  # Anew each time, as a program may have registered a method.
+        known = [*plain, *declared]
         for name in keywords:
             if name not in known:
+                from difflib import get_close_matches
+
                 nearest = get_close_matches(name, known, 1, 0.5)
                 remedy = f"did you mean {nearest[0]}?" if nearest else f"see help(classwise.{function.__name__})"
                 raise OptionError(f"{function.__name__} has no option {name}; {remedy}")
@@ -38,7 +42,18 @@ def job(function: Callable[..., Result]) -> Callable[..., Result]:
                 result = function(*arguments, **own, **{name: group.of(keywords) for name, group in groups.items()})
             except UnicodeEncodeError as error:
                 raise DataError(f"GDAL takes only UTF-8 names, which {error.object!a} is not; rename it") from error
-        return replace(result, warnings=tuple(warnings)) if isinstance(result, Report) else result
+            if not isinstance(result, Report):
+                return result
+            if figure := keywords.get("figure"):
+                from classwise.report.publication import write_figure
+
+                write_figure(result, figure)
+        given = {
+            name: value
+            for name, value in (dict(zip(plain, arguments, strict=False)) | keywords).items()
+            if value is not None
+        }
+        return replace(result, warnings=tuple(warnings), written=_written(given, declared), call=_call(given, declared))
 
     keywords = [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=item.default, annotation=item.annotation)
@@ -47,6 +62,23 @@ def job(function: Callable[..., Result]) -> Callable[..., Result]:
     public.__signature__ = signature.replace(parameters=[*plain.values(), *keywords])  # type: ignore[attr-defined]
     public.__doc__ = _documented(inspect.getdoc(function) or "", list(options().values()))
     return public
+
+
+def _written(given: dict[str, Any], options: dict[str, Option]) -> tuple[str, ...]:
+    names = ["output", *(name for name, item in options.items() if "FILE" in str(item.metavar) and not item.is_input)]
+    return tuple(str(given[name]) for name in names if isinstance(given.get(name), str | os.PathLike))
+
+
+def _call(given: dict[str, Any], options: dict[str, Option]) -> tuple[tuple[str, str], ...]:
+    def text(value: Any) -> str:
+        if isinstance(value, list | tuple):
+            return listing(map(text, value), 100)
+        return (
+            str(value) if isinstance(value, str | os.PathLike | Real | dict) else f"({type(value).__name__} in memory)"
+        )
+
+    seed = {"seed": options["seed"].default} if "seed" in options else {}
+    return tuple((name, text(value)) for name, value in (given | seed | given).items() if name != "progress")
 
 
 def _is_group(annotation: Any) -> bool:

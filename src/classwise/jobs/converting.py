@@ -1,6 +1,6 @@
 """From one table format to another, from the pixels under areas to a table, and from a map to polygons."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from classwise.core.errors import OptionError
@@ -24,7 +24,6 @@ def convert(
     output: PathLike,
     *,
     labels: Data = None,
-    progress: Callable[[int, int], None] | None = None,
     sampling: BlockOptions,
     areas: AreaOptions,
     image: ImageOptions,
@@ -40,8 +39,6 @@ def convert(
         .geojson or .fgb.
     labels : path, GeoDataFrame, or label raster, optional
         The labelled areas of an image.
-    progress : callable, optional
-        For a map, is given the windows done and their total.
 
     Examples
     --------
@@ -52,7 +49,7 @@ def convert(
         for group in (sampling, areas, table):
             group.refuse(f"{name_of(data)} is a map")
         image.refuse(f"{name_of(data)} is a map", but=[item.name for item in MaskOptions.declared()])
-        return _polygonised(data, output, image, progress)
+        return _polygonised(data, output, image)
     write, features, files = table_writer(output), tuple(sampling.features), tuple(paths_among(data))
     if labels is None:
         tables = open_tables(data, table, Need.IF_FOUND, features=features)
@@ -75,9 +72,7 @@ def convert(
     )
 
 
-def _polygonised(
-    data: Data, output: PathLike, masks: MaskOptions, progress: Callable[[int, int], None] | None
-) -> PolygonsReport:
+def _polygonised(data: Data, output: PathLike, masks: MaskOptions) -> PolygonsReport:
     from classwise.inputs.images import open_class_map
     from classwise.pipeline.polygons import polygon_batches
     from classwise.raster.vector_files import check_vector_output, write_batches
@@ -91,7 +86,7 @@ def _polygonised(
     check_vector_output(output, class_map.scene.files)
 
     def batches() -> Iterator[Any]:
-        for batch in polygon_batches(class_map, progress):
+        for batch in polygon_batches(class_map):
             counts.append(len(batch[0]))
             yield batch
 

@@ -42,11 +42,9 @@ def demo(folder: PathLike = "classwise-demo") -> str:
             start = time.perf_counter()
             mapped = classify_raster(trained.model, image, output)
         rows.append((method, trained.validation.accuracy, time.perf_counter() - start, output))
-        panels.append(
-            (f"{method.title()}: {trained.validation.accuracy:.1%} on held-out polygons", mapped.cover.raster)
-        )
+        panels.append((f"{method.title()}: {trained.validation.accuracy:.1%} on held-out polygons", mapped.cover))
     with whole_file(picture) as draft:
-        figures.maps(mapped.scene, panels, mapped.cover.legend, "Simulated scene").savefig(draft, dpi=110)
+        figures.maps(mapped.scene, panels, "Simulated scene").savefig(draft, dpi=110)
 
     headings = [("Method", TEXT), ("Accuracy on held-out polygons", SHARE), ("Seconds to map", REAL), ("Map", TEXT)]
     columns = [(*heading, values) for heading, values in zip(headings, zip(*rows, strict=True), strict=True)]

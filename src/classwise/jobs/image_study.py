@@ -14,6 +14,7 @@ from classwise.accuracy.search import Choice, columns_of, feature_choices
 from classwise.accuracy.testing import TRAINING_FIT, after_context, score_batches
 from classwise.accuracy.validation import Folds
 from classwise.core.errors import warn
+from classwise.core.progress import phase
 from classwise.inputs.labelled import open_areas, open_labelled, sampled_pixels, training_reservoir
 from classwise.inputs.sources import Data
 from classwise.jobs.streaming import checked_classes
@@ -132,6 +133,7 @@ class ImageStudy:
     def train(self, method: Method, will_validate: bool) -> Model:
         """Where memory holds only a sample, a method that needs only moments still learns from every pixel."""
         samples = self.training_set.training
+        phase(f"Training {method.name}")
         if self._streams(method):
             assert isinstance(method, MomentMethod)
             summary = reduce(Accumulator.merged, self.image.each(partial(_summary, method.parsed())))
@@ -162,7 +164,7 @@ class ImageStudy:
         if held_out is not None and len(held_out) < len(parts):  # A search or leave-one-out scores only some rows.
             rows = self._searched_rows[0] if self.searches else data.training_rows(np.arange(len(parts)))
             data, parts = data.take(rows), parts[rows]
-        return Audit.of(self.image, data.samples, parts, held_out)
+        return Audit.of(self.image, data, parts, held_out)
 
     def remarks(self) -> list[str]:
         held, total = len(self.training_set.samples), int(self.image.counts.usable.sum())

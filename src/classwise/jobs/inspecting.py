@@ -1,7 +1,6 @@
 """Describe a model, a table or an image; and audit labelled areas."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -36,7 +35,6 @@ def inspect(
     files: Data,
     *,
     labels: Data = None,
-    progress: Callable[[int, int], None] | None = None,
     zones: ZoneOptions,
     areas: AreaOptions,
     image: ImageOptions,
@@ -51,8 +49,6 @@ def inspect(
     files : path, list of paths, or any model, table or image in memory
     labels : path, GeoDataFrame, or label raster, optional
         The labelled areas of an image.
-    progress : callable, optional
-        With zones, is given the windows done and their total.
 
     Examples
     --------
@@ -81,7 +77,7 @@ def inspect(
         for options in (table, areas):
             options.refuse(f"{name_of(files)} is a map", but=LABEL_OPTIONS)
         image.refuse(f"{name_of(files)} is a map", but=[item.name for item in MaskOptions.declared()])
-        return areas_by_zone(sources, zones.zones, areas, image, progress)
+        return areas_by_zone(sources, zones.zones, areas, image)
     if len(sources) == 1 and _is_vector(sources[0]):
         refuse_image_options(name_of(files), areas, image)
         return _vectors(sources[0], areas.layer)

@@ -14,7 +14,6 @@ from classwise.inputs.sources import Data, paths_among
 from classwise.options.outputs import MapOptions
 from classwise.options.reading import ImageOptions, MatchOptions
 from classwise.pipeline.mapping import check_units
-from classwise.pipeline.painting import Progress
 from classwise.pipeline.zonal import summed_probabilities
 from classwise.raster.source import files_of
 from classwise.raster.spans import Polygons
@@ -28,7 +27,6 @@ def classify_objects(
     objects: Data,
     layer: str | None,
     output: PathLike,
-    progress: Progress | None,
     outputs: MapOptions,
     image_options: ImageOptions,
     match: MatchOptions,
@@ -40,7 +38,7 @@ def classify_objects(
     parcels, crs = read_shapes(objects, layer)
     files = (*scene.files, *paths_among(model), *(file for path in paths_among(objects) for file in files_of(path)))
     check_vector_output(output, files)
-    sums, seen = summed_probabilities(classifier, scene, Polygons(parcels.on(scene.grid, crs)), progress)
+    sums, seen = summed_probabilities(classifier, scene, Polygons(parcels.on(scene.grid, crs)))
     pixels = sums[:, -1].astype(np.int64)
     if not pixels.any():
         raise DataError(f"no polygon of {parcels.name} holds a usable pixel of {scene.name}; check where both lie")

@@ -60,7 +60,7 @@ def predict(
         if parcels.objects is not None:
             from classwise.jobs.parcels import classify_objects
 
-            return classify_objects(model, data, parcels.objects, table.layer, output, progress, outputs, image, match)
+            return classify_objects(model, data, parcels.objects, table.layer, output, outputs, image, match)
         return mapped(model, data, output, progress, outputs, image, match)
     for options in (outputs, image, parcels):
         options.refuse(f"{name_of(data)} is a table", but=["probabilities", "confidence"])

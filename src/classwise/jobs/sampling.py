@@ -46,7 +46,11 @@ def sample_map(map: Data, output: PathLike, *, design: DesignOptions, masks: Mas
 
     counts = allocation(design.count or _size_for(class_map, design), pixels, class_map.areas)
     strata, rows, columns = class_map.draw(counts, design.seed)
-    fields = {"stratum": np.array(names, object)[strata], "stratum_size": pixels[strata]}
+    # Whoever interprets the points must not be told what the map says.
+    codes = np.array(
+        [f"S{number}" for number in np.random.default_rng(design.seed + 1).permutation(len(names)) + 1], object
+    )
+    fields = {"stratum": codes[strata], "stratum_size": pixels[strata]}
     if class_map.pixel_areas:
         fields["stratum_ha"] = class_map.areas[strata]
     fields["reference"] = np.full(len(strata), None, object)
@@ -64,6 +68,7 @@ def sample_map(map: Data, output: PathLike, *, design: DesignOptions, masks: Mas
         strata=names,
         pixels=pixels,
         points=counts,
+        codes=codes.tolist(),
     )
 
 

@@ -10,6 +10,7 @@ from classwise.accuracy.audit import Audit
 from classwise.accuracy.measures import Scores
 from classwise.accuracy.testing import score_batches
 from classwise.core.errors import DataError
+from classwise.core.progress import phase
 from classwise.inputs.sources import Data, name_of, paths_among
 from classwise.inputs.tables import Tables, gathered, open_tables
 from classwise.jobs.streaming import checked_classes, train_on_stream
@@ -104,6 +105,7 @@ class TableStudy:
         return data if rows is None else data.take(rows)
 
     def train(self, method: Method, will_validate: bool) -> Model:
+        phase(f"Training {method.name}")
         if self.options.max_per_class or will_validate:
             return self.with_recipe(method.train(self.training_set.training))
         return self.with_recipe(train_on_stream(method, self.tables))

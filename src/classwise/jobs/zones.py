@@ -8,7 +8,6 @@ from classwise.inputs.images import open_class_map
 from classwise.inputs.shapes import open_shapes
 from classwise.inputs.sources import Data, paths_among
 from classwise.options.reading import AreaOptions, MaskOptions
-from classwise.pipeline.painting import Progress
 from classwise.pipeline.zonal import class_areas
 from classwise.raster.source import files_of
 from classwise.raster.spans import Polygons
@@ -16,13 +15,11 @@ from classwise.raster.vectors import VectorLayer
 from classwise.report.map_results import ZonesReport
 
 
-def areas_by_zone(
-    map: Data, zones: Data, options: AreaOptions, masks: MaskOptions, progress: Progress | None
-) -> ZonesReport:
+def areas_by_zone(map: Data, zones: Data, options: AreaOptions, masks: MaskOptions) -> ZonesReport:
     """Features of one name are one zone."""
     class_map = open_class_map(map, masks)
     layer = open_shapes(zones, options.layer, class_map.scene.grid)
-    by_feature = class_areas(class_map, Polygons(layer), progress)
+    by_feature = class_areas(class_map, Polygons(layer))
     if not by_feature.any():
         raise DataError(f"no polygon of {layer.name} lies on {class_map.scene.name}; check both coordinate systems")
     names = _names(layer, options.field)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from rasterio.windows import Window
 
+from classwise.core.progress import phase
 from classwise.core.records import record
 from classwise.core.threads import distribute, stream
 from classwise.kernels.maps import look_up
@@ -80,6 +81,7 @@ def paint(
                 if progress:
                     progress(done, len(windows))
 
+    phase("Writing the map")
     if not sieves:
         return _written(reported(distribute(painter, windows, together)), drafts, painter)
     codes = np.arange(len(painter.table), dtype=np.int16)

@@ -9,10 +9,10 @@ from affine import Affine
 from rasterio.features import shapes
 from rasterio.windows import Window
 
+from classwise.core.progress import phase
 from classwise.core.threads import stream
 from classwise.kernels.batch import MISSING
 from classwise.pipeline.driver import Driver
-from classwise.pipeline.painting import Progress
 from classwise.raster.class_map import ClassMap
 from classwise.raster.vector_files import Features
 from classwise.raster.vectors import burn
@@ -27,12 +27,13 @@ class _Strip(NamedTuple):
     bottom: np.ndarray
 
 
-def polygon_batches(class_map: ClassMap, progress: Progress | None) -> Iterator[Features]:
+def polygon_batches(class_map: ClassMap) -> Iterator[Features]:
     """Pixels of a patch touch by their edges."""
     grid, driver = class_map.scene.grid, Driver(class_map.scene, [class_map.reader()])
     windows = grid.windows(max(_STRIP_PIXELS // grid.width // 64 * 64, 64), grid.width)
     above, codes_above = np.full(grid.width, -1), np.full(grid.width, MISSING)
     patches: dict[int, tuple[int, list]] = {}  # The code and the pieces of each that is still open.
+    phase("Outlining patches")
     with class_map.scene.opened():
         for done, strip in enumerate(stream(lambda window: _outlined(driver, window), windows), 1):
             first = max(patches, default=-1) + 1
@@ -47,8 +48,6 @@ def polygon_batches(class_map: ClassMap, progress: Progress | None) -> Iterator[
             inner = np.delete(np.arange(len(strip.codes)), on_edge)
             polygons = np.array([*strip.polygons[inner], *(_whole(pieces) for _, pieces in ended)], object)
             yield _features(class_map, polygons, np.array([*strip.codes[inner], *(code for code, _ in ended)], int))
-            if progress:
-                progress(done, len(windows))
 
 
 def _outlined(driver: Driver, window: Window) -> _Strip:

@@ -12,6 +12,7 @@ import numpy as np
 from rasterio.windows import Window
 
 from classwise.core.errors import DataError, counted, listing, note, warn
+from classwise.core.progress import phase
 from classwise.core.threads import distribute
 from classwise.kernels.batch import Batch
 from classwise.methods.model import Model, Prediction
@@ -105,6 +106,7 @@ class LabelledImage:
         """
         counts = PixelCounts(*np.zeros((3, len(self.areas.parts)), np.int64))
         windows = self.areas.touched(self.scene.windows(64 + 12 * len(self.recipe.derived_names)))
+        phase("Reading labelled pixels")
         sample = partial(self._sample, function, reservoir, Driver(self.scene, stages or self.recipe.feature_stages))
         try:
             with self.scene.opened(), closing(distribute(sample, windows)) as found:

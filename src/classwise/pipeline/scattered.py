@@ -6,6 +6,7 @@ import numpy as np
 from rasterio.windows import Window
 
 from classwise.core.errors import DataError
+from classwise.core.progress import phase
 from classwise.core.threads import run_all
 from classwise.kernels.batch import Batch
 from classwise.pipeline.driver import Driver
@@ -39,6 +40,7 @@ def scattered_pixels(scene: Scene, recipe: Recipe, count: int, seed: int) -> Sca
         if block.hidden is not None:
             features[own[block.hidden[place]]] = np.nan
 
+    phase("Sampling pixels")
     with scene.opened():
         run_all(read, [item for item in zip(windows, members, strict=True) if len(item[1])])
     usable = np.isfinite(features).all(axis=1)

@@ -9,6 +9,7 @@ import rasterio
 from rasterio.features import sieve
 from rasterio.windows import Window
 
+from classwise.core.progress import phase
 from classwise.core.threads import interruptibly
 from classwise.kernels.batch import REJECTED
 from classwise.raster.grid import Grid
@@ -33,6 +34,7 @@ def sieved(
                 mask.write((values >= 0).view(np.uint8), window)
             codes.finish()
             mask.finish()
+        phase("Sieving")
         with rasterio.open(paths[0]) as layer, rasterio.open(paths[1]) as valid:
             size = max(min(pixels, grid.width * grid.height - 1), 1)
             result = interruptibly(lambda: sieve(rasterio.band(layer, 1), size, mask=rasterio.band(valid, 1)))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from rasterio.windows import Window
 
+from classwise.core.progress import phase
 from classwise.core.threads import distribute, serial_blas
 from classwise.kernels.maps import sum_spans, tally_spans
 from classwise.kernels.runtime import Strided
@@ -16,7 +17,6 @@ from classwise.pipeline.classify import stages_of
 from classwise.pipeline.driver import Driver
 from classwise.pipeline.mapping import window_shape
 from classwise.pipeline.observations import Observations
-from classwise.pipeline.painting import Progress
 from classwise.raster.class_map import ClassMap
 from classwise.raster.hectares import PixelAreas
 from classwise.raster.scene import Scene
@@ -25,16 +25,14 @@ from classwise.raster.spans import Polygons
 Sums = tuple[np.ndarray, np.ndarray, Any]  # Some polygons, a row for each, and what else was seen.
 
 
-def class_areas(class_map: ClassMap, zones: Polygons, progress: Progress | None) -> np.ndarray:
+def class_areas(class_map: ClassMap, zones: Polygons) -> np.ndarray:
     """Of each zone by class code, with rejected and then nodata pixels last: in hectares, or else in pixels."""
     width, driver = len(class_map.cover.pixels), Driver(class_map.scene, [class_map.reader()])
     task = partial(_areas_in, driver, zones, width, class_map.pixel_areas)
-    return _summed(task, class_map.scene, zones.touched(class_map.windows), (zones.count, width), progress)
+    return _summed(task, class_map.scene, zones.touched(class_map.windows), (zones.count, width))
 
 
-def summed_probabilities(
-    model: Model, scene: Scene, parcels: Polygons, progress: Progress | None
-) -> tuple[np.ndarray, Observations]:
+def summed_probabilities(model: Model, scene: Scene, parcels: Polygons) -> tuple[np.ndarray, Observations]:
     """Of each parcel by class code, and last the number of its usable pixels."""
     shape, seen = window_shape(model, scene, with_probabilities=True), Observations()
     windows = parcels.touched(scene.grid.windows(*shape))
@@ -42,7 +40,7 @@ def summed_probabilities(
     pixels = sum(window.width * window.height for window in windows)
     task = partial(_probabilities_in, Driver(scene, stages_of(model, True), shape), parcels, pixels)
     with serial_blas():
-        return _summed(task, scene, windows, (parcels.count, len(model.classes) + 1), progress, seen.add), seen
+        return _summed(task, scene, windows, (parcels.count, len(model.classes) + 1), seen.add), seen
 
 
 def _summed(
@@ -50,17 +48,15 @@ def _summed(
     scene: Scene,
     windows: list[Window],
     shape: tuple[int, int],
-    progress: Progress | None,
     collect: Callable[[Any], None] | None = None,
 ) -> np.ndarray:
+    phase("Summing over polygons")
     totals = np.zeros(shape)
     with scene.opened(), closing(distribute(task, windows)) as results:
-        for done, (owners, sums, seen) in enumerate(results, 1):
+        for owners, sums, seen in results:
             totals[owners] += sums
             if collect:
                 collect(seen)
-            if progress:
-                progress(done, len(windows))
     return totals
 
 

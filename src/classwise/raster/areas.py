@@ -58,6 +58,13 @@ class Areas:
         """What validation must hold out whole: the unit of each pixel, and the name of such units."""
         raise NotImplementedError
 
+    def boxes(self, parts: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+        """The left, top, right and bottom of each part, from the parts and the rows and columns of some pixels."""
+        low, high = np.full((2, len(self.parts), 2), np.nan)
+        np.fmin.at(low, parts, pixels[:, ::-1])
+        np.fmax.at(high, parts, pixels[:, ::-1] + 1)
+        return np.hstack([low, high])
+
     def widest_window(self) -> int:
         """That validation on these areas can judge.
 

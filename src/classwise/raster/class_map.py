@@ -10,6 +10,7 @@ from rasterio.windows import Window
 
 from classwise.core import limits
 from classwise.core.errors import DataError
+from classwise.core.progress import phase
 from classwise.core.records import record
 from classwise.core.threads import run_all
 from classwise.kernels.batch import MISSING, REJECTED
@@ -155,6 +156,7 @@ def read_class_map(scene: Scene, is_nodata_given: bool) -> ClassMap:
     if len(scene.bands) != 1:
         raise DataError(f"{scene.name} has {len(scene.bands)} bands, but a map has one; give the map, not the image")
     windows, pixel_areas = scene.grid.windows(512, 4096), PixelAreas.of(scene.grid)
+    phase("Reading the map")
     with scene.opened():
         found = run_all(partial(_census, scene, pixel_areas), windows)
     pixels: Counter[int] = Counter()

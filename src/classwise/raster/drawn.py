@@ -34,6 +34,14 @@ class DrawnAreas(Areas):
         self.keys = place_keys(grid, *shapely.get_coordinates(shapely.centroid(shapes[on_image])).T)
         self._tree = shapely.STRtree(shapes)
 
+    @property
+    def shapes(self) -> np.ndarray:
+        """Of each part, in pixels."""
+        return self._tree.geometries
+
+    def boxes(self, parts: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+        return shapely.bounds(self.shapes)
+
     def touched(self, windows: list[Window]) -> list[Window]:
         return [windows[at] for at in np.unique(self._tree.query([window_box(window) for window in windows])[0])]
 

@@ -74,6 +74,14 @@ def ground_spacing(grid: Grid, rows: np.ndarray) -> np.ndarray:
     return true * signs
 
 
+def pixel_metres(grid: Grid) -> tuple[float, float] | None:
+    """The width and the height of the middle pixel, if the grid is on the Earth."""
+    if not grid.crs or not (grid.crs.is_geographic or grid.crs.is_projected):
+        return None
+    across, down = abs(ground_spacing(grid, np.array([grid.height // 2]))[0]).tolist()
+    return (across, down) if across > 0 and down > 0 else None
+
+
 def measured(codes: np.ndarray, size: int, areas: PixelAreas | None, window: Window) -> tuple[np.ndarray, np.ndarray]:
     """The pixels and the hectares of each of `size` codes in a window. A negative code counts from the end."""
     pixels = tally(codes, np.ones(len(codes), np.int64), size)

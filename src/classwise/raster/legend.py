@@ -19,17 +19,12 @@ from classwise.samples.labels import Labels
 REJECTED_NAME = "(unclassified)"
 REJECTED_COLOUR = "#303030"
 _DTYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "int64")
-_PALETTE = (
-    "#7b5ea7",
-    "#e69f00",
-    "#d55e00",
-    "#56b4e9",
-    "#cc79a7",
-    "#8c6d31",
-    "#17becf",
-    "#bcbd22",
-    "#f4a6a0",
-    "#7f7f7f",
+# Past the first six, each is the farthest from those before it, also to eyes that confuse red and green.
+_PALETTE = re.findall(
+    r"\S+",
+    "#7b5ea7 #e69f00 #56b4e9 #d55e00 #009e73 #f0e442 #78ff87 #691e00 #ff96b4 #2d0f87 #e11e4b #a50069 #a5b45a #b478ff "
+    "#00e1e1 #a5f0b4 #4b692d #005ad2 #5a005a #2d8796 #d278c3 #d2b487 #0f3c87 #a51e00 #96d24b #4b5a78 #0078d2 #5a961e "
+    "#a53c5a #f06978 #0f4b2d #96a596",
 )
 # The colours that a reader of land-cover maps expects.
 _CUSTOMARY = {

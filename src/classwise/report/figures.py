@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 import matplotlib
 import numpy as np
@@ -16,19 +16,20 @@ from classwise.accuracy.areas import Estimated
 from classwise.accuracy.measures import CALIBRATION_BINS, Agreement
 from classwise.methods.model import Model
 from classwise.methods.moments import Moments
+from classwise.recipe import Input
 from classwise.recipe.timeline import moment_of
-from classwise.samples import Samples
+from classwise.report.fonts import add_fallback_fonts
+from classwise.report.text import text_width
 
 if TYPE_CHECKING:
     from classwise.accuracy.importance import Importance
-    from classwise.raster.legend import Legend
+    from classwise.raster.class_map import ClassAreas
     from classwise.raster.scene import Scene
-    from classwise.raster.source import Raster
 
 Arguments = ParamSpec("Arguments")
-Drawn = TypeVar("Drawn")
 
 _INK, _FAINT, _ACCENT = "#1f2933", "#d9dee4", "#1f6f8b"
+_MARKERS = "osD^v<>"  # Lines differ in more than their colour.
 STYLE: Any = {
     "text.parse_math": False,  # A class called $x$ is text.
     "font.size": 9.5,
@@ -44,42 +45,37 @@ STYLE: Any = {
 }
 
 
-def _styled(draw: Callable[Arguments, Drawn]) -> Callable[Arguments, Drawn]:
+def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
     @wraps(draw)
-    def styled(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Drawn:
+    def in_style(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Figure:
         with matplotlib.rc_context(STYLE):
-            return draw(*arguments, **keywords)
+            drawn = draw(*arguments, **keywords)
+        add_fallback_fonts(drawn)
+        return drawn
 
-    return styled
+    return in_style
 
 
-def _short(name: Any, most: int = 28) -> str:
+def short(name: Any, most: int = 28) -> str:
     text = str(name)
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-@_styled
-def maps(
-    scene: "Scene | None", rasters: Sequence[tuple[str, "Raster"]], legend: "Legend", title: str = "Image"
-) -> Figure:
-    """The image beside each (title, map) of `rasters`, over their legend."""
-    from classwise.pipeline.preview import band_picture, scene_picture
-    from classwise.raster.legend import rgb
+@styled
+def maps(scene: "Scene | None", covers: Sequence[tuple[str, "ClassAreas"]], title: str = "Image") -> Figure:
+    """The image beside each (title, map) of `covers`, over the legend of the first."""
+    from classwise.pipeline.preview import map_picture, painted, scene_picture
 
-    panels = []
+    panels, legend = [], covers[0][1].legend
     if scene:
         picture, bands = scene_picture(scene)
-        panels.append((f"{title} ({_short(bands, 60)})", picture))
-    for name, raster in rasters:
-        values = band_picture(raster)
-        painted = np.zeros((*values.shape, 4), np.uint8)
-        for value, _, colour in legend.entries():
-            painted[values == value] = (*rgb(colour), 255)
-        panels.append((name, painted))
+        panels.append((f"{title} ({short(bands, 60)})", picture))
+    for name, cover in covers:
+        panels.append((name, painted(map_picture(cover)[0], [colour for *_, colour in cover.legend.entries()])))
     entries = legend.entries()[:60]
-    labels = [_short(name) for _, name, _ in entries]
+    labels = [short(name) for _, name, _ in entries]
     width = 4.8 * max(len(panels), 2)
-    columns = min(len(entries), int(width / (0.55 + 0.075 * max(map(len, labels)))))
+    columns = min(len(entries), int(width / (0.55 + 0.075 * max(map(text_width, labels)))))
     tall = np.clip(4.7 * panels[0][1].shape[0] / panels[0][1].shape[1], 1.5, 6.5)
     figure = Figure((width, tall + 0.55 + 0.24 * -(-len(entries) // columns)))
     for axes, (name, picture) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
@@ -91,11 +87,11 @@ def maps(
     return figure
 
 
-@_styled
+@styled
 def confidence(scene: "Scene", model: Model) -> Figure:
-    from classwise.pipeline.preview import confidence_picture
+    from classwise.pipeline.preview import trust_pictures
 
-    picture = confidence_picture(scene, model)
+    picture = trust_pictures(scene, model)[..., 0]
     figure = Figure((5.1, np.clip(4.1 * picture.shape[0] / picture.shape[1], 2, 6)))
     axes = figure.subplots()
     figure.colorbar(
@@ -107,12 +103,12 @@ def confidence(scene: "Scene", model: Model) -> Figure:
     return figure
 
 
-@_styled
+@styled
 def confusion(classes: np.ndarray, cells: np.ndarray) -> Figure:
     count, rejects = len(classes), bool(cells[:, -1].any())
     shares = Agreement(cells).row_shares[:, : count + rejects]
-    names = [_short(name, 20) for name in classes]
-    side = np.clip(1.6 + 0.5 * count, 4.2, 8.4)
+    names = [short(name, 20) for name in classes]
+    side = np.clip(0.6 + 0.5 * count, 3.4, 7.6) + 0.055 * max(map(text_width, names))
     figure = Figure((side + 1.2, side))
     axes = figure.subplots()
     # The square root shows small errors, which matter most.
@@ -131,11 +127,11 @@ def confusion(classes: np.ndarray, cells: np.ndarray) -> Figure:
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0, labelsize=9.5 if count <= 20 else 7)
     for (row, column), value in np.ndenumerate(cells[:, : count + rejects]):
-        if value and count <= 20:
+        if value and count <= 20 and (cells.dtype.kind != "f" or value >= 5e-4):
             axes.text(
                 column,
                 row,
-                f"{value:,}",
+                f"{value:.1%}" if cells.dtype.kind == "f" else f"{value:,}",
                 ha="center",
                 va="center",
                 size=9 if count <= 10 else 7,
@@ -147,7 +143,7 @@ def confusion(classes: np.ndarray, cells: np.ndarray) -> Figure:
     return figure
 
 
-@_styled
+@styled
 def reliability(calibration_sums: np.ndarray) -> Figure:
     rows, confidence, correct = calibration_sums[:, calibration_sums[0] > 0]
     figure = Figure((4.4, 4.3))
@@ -167,39 +163,41 @@ def reliability(calibration_sums: np.ndarray) -> Figure:
     return figure
 
 
-@_styled
-def signatures(samples: Samples, moments: Moments, colours: Sequence[str] | None) -> Figure:
+@styled
+def signatures(inputs: Sequence[Input], classes: np.ndarray, moments: Moments, colours: Sequence[str] | None) -> Figure:
+    """Across the bands or, for a series, over time for each of its first few bands."""
     from classwise.raster.legend import class_colours
 
-    colours = colours or class_colours(samples.classes, {})
-    deviations, bands = np.sqrt(moments.squares / moments.counts[:, None]), np.arange(samples.width)
-    figure = Figure((9.6, 3.9))
-    axes = figure.subplots()
-    lines = []
-    for mean, deviation, colour in zip(moments.means, deviations, colours, strict=True):
-        lines += axes.plot(
-            bands, mean, "o-" if samples.width <= 20 else "-", color=colour, markersize=3.5, linewidth=1.4
-        )
-        axes.fill_between(
-            bands, mean - deviation, mean + deviation, color=colour, alpha=0.9 / max(len(colours), 6), linewidth=0
-        )
-    every = -(-samples.width // 12)
-    axes.set_xticks(
-        bands[::every],
-        [_short(name.split(" (")[0].replace("band_", "band "), 14) for name in samples.feature_names or ()][::every],
-    )
-    axes.set(ylabel="Value", xmargin=0.02)
-    axes.grid(axis="y")
-    figure.legend(
-        lines[:32],
-        [_short(name, 20) for name in samples.classes[:32]],
-        loc="outside right upper",
-        ncols=1 + (len(lines) > 16),
-    )
+    colours, deviations = colours or class_colours(classes, {}), np.sqrt(moments.squares / moments.counts[:, None])
+    series: dict[str, list[int]] = {}
+    for at, item in enumerate(inputs):
+        if item.date:
+            series.setdefault(item.band.name, []).append(at)
+    panels = list(series.items())[:4] or [("Value", list(range(len(inputs))))]
+    figure = Figure((9.6, max(1.5 + 2.2 * len(panels) ** 0.8, 0.22 * min(len(classes), 32) + 0.4)))
+    for axes, (name, columns) in zip(figure.subplots(len(panels), squeeze=False)[:, 0], panels, strict=True):
+        x: Any = [moment_of(str(inputs[at].date)) for at in columns] if series else columns
+        lines = []
+        for at, colour in enumerate(colours):
+            mean, deviation = moments.means[at, columns], deviations[at, columns]
+            look = {"marker": _MARKERS[at % len(_MARKERS)], "markevery": len(columns) // 16 + 1, "markersize": 4}
+            lines += axes.plot(x, mean, color=colour, linewidth=1.4, **look)
+            if len(colours) <= 10:
+                axes.fill_between(x, mean - deviation, mean + deviation, color=colour, alpha=0.12, linewidth=0)
+        if series:
+            _date_axis(axes)
+        else:
+            shown = columns[:: -(-len(columns) // 10)]
+            axes.set_xticks(
+                shown, [short(inputs[at].name.split(" (")[0].replace("band_", "band "), 10) for at in shown]
+            )
+        axes.set(ylabel=short(name), xmargin=0.02)
+        axes.grid(axis="y")
+    figure.legend(lines[:32], [short(name, 26) for name in classes[:32]], loc="outside right upper")
     return figure
 
 
-@_styled
+@styled
 def areas(classes: np.ndarray, estimated: Estimated, mapped: np.ndarray, unit: str) -> Figure:
     places = np.arange(len(classes))
     figure = Figure((8.5, 1.2 + min(0.5 * len(places), 14)))
@@ -214,14 +212,14 @@ def areas(classes: np.ndarray, estimated: Estimated, mapped: np.ndarray, unit: s
         label="Estimated, with 95% interval",
     )
     axes.barh(places + 0.19, mapped, 0.36, color="#c3ccd5", label="On the map")
-    axes.set_yticks(places, map(_short, classes))
+    axes.set_yticks(places, map(short, classes))
     axes.set(xlabel=f"Area ({unit})", ylim=(len(places) - 0.5, -0.5), xlim=(0, None))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
     figure.legend(loc="outside upper center", ncols=2)
     return figure
 
 
-@_styled
+@styled
 def comparison(methods: list[str], held_out: list[float], spreads: list[float], fits: list[float]) -> Figure:
     places = np.arange(len(methods))
     figure = Figure((8.5, 1.3 + 0.33 * len(methods)))
@@ -236,7 +234,7 @@ def comparison(methods: list[str], held_out: list[float], spreads: list[float], 
     return figure
 
 
-@_styled
+@styled
 def importance(losses: "Importance") -> Figure:
     """The features that matter most or, for a series, its bands beside its dates."""
     shown = losses.bands or losses.features
@@ -244,7 +242,7 @@ def importance(losses: "Importance") -> Figure:
     figure = Figure((9.6 if losses.dates else 7, 1.1 + 0.25 * max(len(names), 7 * bool(losses.dates))))
     panels = figure.subplots(1, 1 + bool(losses.dates), squeeze=False, width_ratios=(1, 2)[: 1 + bool(losses.dates)])[0]
     panels[0].barh(range(len(names)), [shown[name] for name in names], 0.7, color=_ACCENT)
-    panels[0].set_yticks(range(len(names)), map(_short, names))
+    panels[0].set_yticks(range(len(names)), map(short, names))
     panels[0].set(xlabel="Accuracy lost", ylim=(len(names) - 0.3, -0.7))
     panels[0].xaxis.set_major_formatter(PercentFormatter(1))
     if losses.dates:

@@ -7,7 +7,7 @@ import numpy as np
 
 from classwise.core.errors import counted
 from classwise.core.records import keyword_record
-from classwise.report.parts.cover import cover_data, cover_table, map_sections
+from classwise.report.parts.cover import cover_data, cover_table
 from classwise.report.report import Report
 from classwise.report.sections import (
     AREA,
@@ -16,6 +16,7 @@ from classwise.report.sections import (
     TEXT,
     Column,
     Detail,
+    Explorer,
     Heading,
     Headline,
     Remark,
@@ -39,7 +40,7 @@ class CleaningReport(Report):
     def _body(self, detail: Detail) -> Iterator[Section]:
         if self.steps:
             yield Remark(f"Applied {self.steps}. Any accuracy of the earlier map is not that of this one.")
-        yield from map_sections(self.cover, None)
+        yield Explorer(cover=self.cover)
         yield cover_table(self.cover, [("Pixels before", COUNT, [*self.pixels_before, self.cover.pixels[-2]])])
 
     def _data(self) -> dict[str, Any]:
@@ -71,7 +72,7 @@ class ChangeReport(Report):
     def _body(self, detail: Detail) -> Iterator[Section]:
         areas, (unit, form) = self._areas, ("Pixels", COUNT) if self.hectares is None else ("Hectares", AREA)
         before, after, stable = areas.sum(axis=1), areas.sum(axis=0), np.diag(areas)
-        yield from map_sections(self.cover, None)
+        yield Explorer(cover=self.cover)
         yield Heading("Transitions")
         columns: list[Column] = [(name, form, areas[:, at]) for at, name in enumerate(self.classes)]
         yield Table.of(
@@ -106,7 +107,7 @@ class PolygonsReport(Report):
 
     def _body(self, detail: Detail) -> Iterator[Section]:
         yield Remark(f"Wrote {counted(self.count, 'polygon')} to {self.output}.")
-        yield from map_sections(self.cover, None)
+        yield Explorer(cover=self.cover)
         yield cover_table(self.cover)
 
     def _data(self) -> dict[str, Any]:
@@ -132,7 +133,7 @@ class ZonesReport(Report):
         yield Table.of(
             f"{unit} in each zone", [("Zone", TEXT, self.zones), *columns, ("All", form, self.areas.sum(axis=1))], notes
         )
-        yield from map_sections(self.cover, None)
+        yield Explorer(cover=self.cover)
 
     def _data(self) -> dict[str, Any]:
         unit = "pixels" if self.cover.hectares is None else "hectares"

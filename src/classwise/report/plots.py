@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 
 from classwise.report import figures
 from classwise.report.report import Report
-from classwise.report.sections import Detail, Picture
+from classwise.report.sections import Detail, Explorer, Picture
 
 
 def _drawn(report: Report, name: str) -> Figure | None:
@@ -12,6 +12,10 @@ def _drawn(report: Report, name: str) -> Figure | None:
         if isinstance(section, Picture) and section.name == name:
             return section.draw(figures)
     return None
+
+
+def _explorer(report: Report) -> Explorer:
+    return next((section for section in report.sections() if isinstance(section, Explorer)), Explorer())
 
 
 def plot_map(report: Report) -> Figure | None:
@@ -26,7 +30,8 @@ def plot_map(report: Report) -> Figure | None:
     --------
     >>> cw.plot_map(cw.map_scene("scene.tif", "areas.gpkg", "map.tif")).savefig("map.png")
     """
-    return _drawn(report, "map")
+    shown = _explorer(report)
+    return figures.maps(shown.scene, [("Map", shown.cover)]) if shown.cover else None
 
 
 def plot_confidence(report: Report) -> Figure | None:
@@ -41,7 +46,8 @@ def plot_confidence(report: Report) -> Figure | None:
     --------
     >>> cw.plot_confidence(cw.map_scene("scene.tif", "areas.gpkg", "map.tif")).savefig("confidence.png")
     """
-    return _drawn(report, "confidence")
+    shown = _explorer(report)
+    return figures.confidence(shown.scene, shown.model) if shown.model else None
 
 
 def plot_signatures(report: Report) -> Figure | None:

@@ -23,6 +23,8 @@ class Report:
     files: tuple[str, ...] = ()  # All that was read, which no report may replace.
     remarks: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    written: tuple[str, ...] = ()
+    call: tuple[tuple[str, str], ...] = ()  # The job's inputs, and its options that are not at their defaults.
 
     def sections(self, detail: Detail = Detail.BRIEF) -> list[Section]:
         headline = self._headline()
@@ -39,10 +41,17 @@ class Report:
         return _plain(self._data() | remarks | {"warnings": self.warnings})
 
     def __str__(self) -> str:
-        return as_text(self.sections())
+        return self.as_text()
+
+    def as_text(self, verbose: bool = False) -> str:
+        """What the command prints, with or without `--verbose`."""
+        return as_text(self.sections() if verbose else self._summary())
 
     def __repr__(self) -> str:
         return str(self)  # What a notebook shows.
+
+    def _summary(self) -> list[Section]:
+        return self.sections()
 
     def _headline(self) -> Headline | None:
         return None

@@ -1,7 +1,7 @@
 """The result of each job."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,23 +10,25 @@ from classwise.accuracy.areas import Estimate
 from classwise.accuracy.audit import Audit
 from classwise.accuracy.comparison import Comparison
 from classwise.accuracy.measures import Scores
-from classwise.core.errors import counted
+from classwise.core.errors import counted, listing
 from classwise.core.records import keyword_record
 from classwise.methods.model import Model
 from classwise.report.parts.audit import audit_data, audit_tables, signatures_picture
 from classwise.report.parts.choices import (
+    choice_remark,
     context_remark,
     importance_data,
     importance_sections,
     search_data,
     search_sections,
 )
-from classwise.report.parts.cover import cover_data, cover_table, map_sections, reading_data, reading_remark
+from classwise.report.parts.cover import cover_data, cover_table, reading_data, reading_remark
 from classwise.report.parts.estimate import estimate_data, estimate_headline, estimate_sections
 from classwise.report.parts.scores import scores_data, scores_headline, scores_pictures, scores_tables
+from classwise.report.parts.summary import class_table, worries
 from classwise.report.parts.training import comparison_data, comparison_sections, model_data, model_table
 from classwise.report.report import Report
-from classwise.report.sections import COUNT, TEXT, Detail, Heading, Headline, Picture, Remark, Section, Table
+from classwise.report.sections import COUNT, TEXT, Detail, Explorer, Heading, Headline, Remark, Section, Table
 
 if TYPE_CHECKING:
     from classwise.accuracy.importance import Importance
@@ -54,18 +56,38 @@ class TrainingReport(Report):
         scores = self.scores or self.validation
         return scores_headline(scores, of_image=bool(self.audit)) if scores else None
 
-    def _body(self, detail: Detail) -> Iterator[Section]:
-        if self.comparison:
-            yield from comparison_sections(self.comparison)
+    def _summary(self) -> list[Section]:
+        return self._screenful([], None) if self.audit else self.sections()
+
+    def _screenful(self, first: list[Section], cover: "ClassAreas | None") -> list[Section]:
+        headline, sections = self._headline(), list(first)
+        sections += [headline] if headline else []
         if self.search:
-            yield from search_sections(self.search)
+            sections.append(choice_remark(self.search))
+        elif self.comparison:
+            sections.append(Remark(f"Chosen by validation: --method {self.model.method}"))
         if self.without_context and self.validation:
-            yield context_remark(self.without_context, self.validation, self.model)
+            sections.append(context_remark(self.without_context, self.validation, self.model))
+        sections += [*map(Remark, self.remarks), class_table(self.model, self.scores or self.validation, cover)]
+        wrote = f"Wrote {listing(self.written)}. " if self.written else ""
+        return [*sections, *worries(self.warnings, self.audit), Remark(f"{wrote}For every table, pass --verbose.")]
+
+    def _body(self, detail: Detail) -> Iterator[Section]:
+        if self.audit:
+            yield Explorer(self.audit.image.scene, audit=self.audit)
+        yield from self._accuracy(detail)
+        yield from self._training(detail)
+
+    def _accuracy(self, detail: Detail) -> Iterator[Section]:
         if all_scores := [scores for scores in (self.scores, self.validation) if scores]:
             yield Heading("Accuracy")
-            yield from scores_pictures(all_scores[0])
+            if self.without_context and self.validation:
+                yield context_remark(self.without_context, self.validation, self.model)
             for scores in all_scores:
                 yield from scores_tables(scores, detail)
+            yield from scores_pictures(all_scores[0])
+
+    def _training(self, detail: Detail) -> Iterator[Section]:
         if self.importance:
             yield from importance_sections(self.importance)
         yield Heading("Training data")
@@ -74,6 +96,10 @@ class TrainingReport(Report):
         yield model_table(self.model)
         if self.audit:
             yield from audit_tables(self.audit, detail)
+        if self.comparison:
+            yield from comparison_sections(self.comparison)
+        if self.search:
+            yield from search_sections(self.search)
 
     def _colours(self) -> Sequence[str] | None:
         return None
@@ -109,9 +135,8 @@ class MapReport(Report):
 
     def _body(self, detail: Detail) -> Iterator[Section]:
         yield reading_remark(self.scene, self.seen)
-        yield from map_sections(self.cover, self.scene)
-        caption = "The model's probability of the class that it chose."
-        yield Picture("confidence", caption, lambda figures: figures.confidence(self.scene, self.applied))
+        yield Explorer(self.scene, self.cover, self.applied)
+        yield Heading("Areas")
         yield cover_table(self.cover)
 
     def _data(self) -> dict[str, Any]:
@@ -122,9 +147,16 @@ class MapReport(Report):
 class TrainedMapReport(MapReport, TrainingReport):
     """Of `map_scene`, which trains and then maps."""
 
+    def _summary(self) -> list[Section]:
+        return self._screenful([reading_remark(self.scene, self.seen)], self.cover)
+
     def _body(self, detail: Detail) -> Iterator[Section]:
-        yield from MapReport._body(self, detail)
-        yield from TrainingReport._body(self, detail)
+        yield reading_remark(self.scene, self.seen)
+        yield Explorer(self.scene, self.cover, self.model, self.audit)
+        yield from self._accuracy(detail)
+        yield Heading("Areas")
+        yield cover_table(self.cover)
+        yield from self._training(detail)
 
     def _colours(self) -> Sequence[str]:
         return self.cover.legend.colours
@@ -170,14 +202,23 @@ class AssessmentReport(Report):
         return scores_headline(self.scores, of_image=False)
 
     def _body(self, detail: Detail) -> Iterator[Section]:
+        yield Explorer(cover=self.cover)
         if self.estimate:
             yield from estimate_sections(self.estimate, detail)
-        yield Heading("The sample" if self.estimate else "Accuracy")
-        yield from scores_pictures(self.scores)
-        yield from scores_tables(self.scores, detail)
-        yield from map_sections(self.cover, None)
-        if not self.estimate:
+            yield Heading("The sample, unweighted")
+            yield from (replace(table, is_folded=True) for table in scores_tables(self.scores, detail))
+        else:
+            yield Heading("Accuracy")
+            yield from scores_tables(self.scores, detail)
+            yield from scores_pictures(self.scores)
             yield cover_table(self.cover)
+
+    def _summary(self) -> list[Section]:
+        sections = self.sections()
+        if self.estimate:
+            sections = [own for own in sections if not (isinstance(own, Table) and own.is_folded)]
+            sections.append(Remark("For the matrices and the sample's own counts, pass --verbose."))
+        return sections
 
     def _data(self) -> dict[str, Any]:
         sample, data = scores_data(self.scores), cover_data(self.cover)
@@ -257,6 +298,7 @@ class SampleReport(Report):
     strata: Sequence[str]
     pixels: np.ndarray
     points: np.ndarray
+    codes: Sequence[str]  # By which the file knows each.
 
     def _body(self, detail: Detail) -> Iterator[Section]:
         yield Table.of(
@@ -265,7 +307,13 @@ class SampleReport(Report):
         )
 
     def _data(self) -> dict[str, Any]:
-        return {"n": self.points.sum(), "strata": self.strata, "stratum_sizes": self.pixels, "points": self.points}
+        return {
+            "n": self.points.sum(),
+            "strata": self.strata,
+            "stratum_sizes": self.pixels,
+            "points": self.points,
+            "stratum_codes": self.codes,
+        }
 
 
 @keyword_record
@@ -306,6 +354,7 @@ class AuditReport(FactsReport):
     audit: Audit
 
     def _body(self, detail: Detail) -> Iterator[Section]:
+        yield Explorer(self.audit.image.scene, audit=self.audit)
         yield from self.tables
         yield Heading("Training data")
         yield signatures_picture(self.audit, None)

@@ -48,6 +48,15 @@ class Picture(NamedTuple):
     draw: Callable[[Any], Any]  # Takes the module `figures`, which is slow to import, and gives a Matplotlib figure.
 
 
+class Explorer(NamedTuple):
+    """A map to pan and zoom, with whichever of these there are."""
+
+    scene: Any = None
+    cover: Any = None
+    model: Any = None
+    audit: Any = None
+
+
 @dataclass(frozen=True)
 class Cell:
     value: Any
@@ -67,6 +76,7 @@ class Table:
     notes: Sequence[str] = ()
     is_matrix: bool = False
     is_folded: bool = False  # On a page, it opens on a click.
+    boxes: Sequence[str] = ()  # For each row, where it is on the map: its left, top, right and bottom in pixels.
 
     @staticmethod
     def of(
@@ -96,4 +106,4 @@ class Table:
         return [any(row[at].form != TEXT for row in self.rows) for at in range(len(self.header))]
 
 
-Section = Headline | Heading | Caution | Remark | Picture | Table
+Section = Headline | Heading | Caution | Remark | Picture | Explorer | Table

@@ -9,37 +9,34 @@ _WIDEST = 120
 
 
 def as_text(sections: Iterable[Section]) -> str:
-    paragraphs = []
+    lines = []
     for section in sections:
         if isinstance(section, Table):
-            paragraphs.append(table_text(section))
+            lines.append(f"\n{table_text(section)}\n")
         elif line := as_sentence(section):
-            paragraphs.append(printable(line))
-    return "\n\n".join(paragraphs)
+            lines.append(printable(line))
+            if isinstance(section, Headline) and section.caveat:
+                lines.append(section.caveat)
+    return "\n".join(lines).replace("\n\n\n", "\n\n").strip("\n")
 
 
 def as_sentence(section: Section) -> str:
     """Nothing for a section that is not made of words."""
     if isinstance(section, Headline):
-        return f"{section.figure} {section.what} ({section.how})" + (f". {section.caveat}" if section.caveat else "")
+        return f"{section.figure} {section.what} ({section.how})"
     if isinstance(section, Caution):
         return f"Warning: {section.text}"
     return section.text if isinstance(section, Remark) else ""
 
 
 def table_text(table: Table) -> str:
-    rows = [
-        [printable(text) for text in row]
-        for row in (table.header, *([str(cell) for cell in row] for row in table.rows))
-    ]
-    if table.is_matrix and sum(max(_width(name), 6) + 2 for name in rows[0]) > _WIDEST:
-        rows = _with_numbered_classes(rows)
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    rows = texts_of(table)
+    widths = [max(map(text_width, column)) for column in zip(*rows, strict=True)]
     numeric = table.numeric
     rows.insert(1, ["-" * width for width in widths])
 
     def line(row: list[str]) -> str:
-        gaps = [" " * (width - _width(text)) for text, width in zip(row, widths, strict=True)]
+        gaps = [" " * (width - text_width(text)) for text, width in zip(row, widths, strict=True)]
         cells = [gap + text if right else text + gap for text, gap, right in zip(row, gaps, numeric, strict=True)]
         return ("  " + "  ".join(cells)).rstrip()
 
@@ -50,6 +47,13 @@ def table_text(table: Table) -> str:
             *(f"  {printable(note)}" for note in table.notes),
         ]
     )
+
+
+def texts_of(table: Table) -> list[list[str]]:
+    """The header and the rows. A matrix that would be too wide has numbers over its columns."""
+    rows = [[printable(str(cell)) for cell in row] for row in (table.header, *table.rows)]
+    is_too_wide = table.is_matrix and sum(max(text_width(name), 6) + 2 for name in rows[0]) > _WIDEST
+    return _with_numbered_classes(rows) if is_too_wide else rows
 
 
 def printable(text: str) -> str:
@@ -66,7 +70,7 @@ def _with_numbered_classes(rows: list[list[str]]) -> list[list[str]]:
     return [header, *([f"[{at}] {row[0]}", *row[1:]] for at, row in enumerate(rows[1:], 1))]
 
 
-def _width(text: str) -> int:
+def text_width(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF") for char in text)

@@ -1,11 +1,12 @@
 """The audit of training areas."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from classwise.accuracy.audit import POORLY_SEPARATED, Audit
+from classwise.accuracy.audit import MISLABELLED, POORLY_SEPARATED, TOO_SMALL, UNLIKE, Audit
 from classwise.core.errors import counted
 from classwise.report.sections import COUNT, TEXT, Column, Detail, Picture, Table
 
@@ -13,8 +14,12 @@ _MOST_ROWS = {Detail.BRIEF: 8, Detail.PAGE: 100, Detail.EVERYTHING: None}
 
 
 def signatures_picture(audit: Audit, colours: Sequence[str] | None) -> Picture:
-    caption = "Each class's mean, and one standard deviation either side."
-    return Picture("signatures", caption, lambda figures: figures.signatures(audit.samples, audit.moments, colours))
+    caption = "Each class's mean and, with few classes, one standard deviation either side."
+    return Picture(
+        "signatures",
+        caption,
+        lambda figures: figures.signatures(audit.image.recipe.inputs, audit.samples.classes, audit.moments, colours),
+    )
 
 
 def audit_tables(audit: Audit, detail: Detail) -> Iterator[Table]:
@@ -31,6 +36,7 @@ def _by_class(audit: Audit) -> Table:
     labels = areas.parts.labels
     totals = {"Areas": None, "Pixels": audit.image.counts.usable}
     totals |= {name.capitalize(): has for name, has in audit.problems().items()}
+    totals = {name: has for name, has in totals.items() if has is None or has.any()}
     columns: list[Column] = [("Class", TEXT, labels.classes)]
     for name, values in totals.items():
         columns.append((name, COUNT, np.bincount(labels.codes, values, len(labels.classes)).astype(int)))
@@ -42,16 +48,19 @@ def _by_part(audit: Audit, detail: Detail) -> Iterator[Table]:
     rank = {suspect.part: at for at, suspect in enumerate(audit.suspects)}
     gravest = np.argmax([*audit.problems().values(), np.ones(len(parts), bool)], axis=0)
     order = sorted(range(len(parts)), key=lambda at: (gravest[at], rank.get(at, 0), parts[at]["feature"]))
-    listed = [parts[at] for at in order if detail is not Detail.BRIEF or parts[at]["problems"]]
-    if listed:
-        columns: list[Column] = [
-            ("Patch" if noun == "patch" else "Feature", "d", [part["feature"] for part in listed[:most]]),
-            ("Class", TEXT, [part["class"] for part in listed[:most]]),
-            ("Pixels", COUNT, [part["pixels"] for part in listed[:most]]),
-            ("Problem", TEXT, ["; ".join(part["problems"]) for part in listed[:most]]),
-        ]
-        title = f"{counted(len(listed), noun)} to look at" if detail is Detail.BRIEF else f"Each {noun}"
-        yield Table.of(title, columns, _rest(len(listed), most), is_folded=True)
+    troubled = [at for at in order if parts[at]["problems"]]
+    lists = [(f"{counted(len(troubled), noun)} to look at", troubled, False), (f"Each {noun}", order, True)]
+    for title, listed, is_folded in lists[: 1 if detail is Detail.BRIEF else 2]:
+        if shown := [parts[at] for at in listed[:most]]:
+            columns: list[Column] = [
+                ("Patch" if noun == "patch" else "Feature", "d", [part["feature"] for part in shown]),
+                ("Class", TEXT, [part["class"] for part in shown]),
+                ("Pixels", COUNT, [part["pixels"] for part in shown]),
+                *((axis, ".7g", [part[axis] for part in shown]) for axis in "xy"),
+                ("Problem", TEXT, ["; ".join(part["problems"]) for part in shown]),
+            ]
+            boxes = [" ".join(f"{side:.1f}" for side in box) for box in audit.boxes[listed[:most]]]
+            yield replace(Table.of(title, columns, _rest(len(listed), most), is_folded), boxes=boxes)
 
 
 def _separability(audit: Audit, detail: Detail) -> Iterator[Table]:
@@ -92,20 +101,24 @@ def audit_data(audit: Audit) -> dict[str, Any]:
 
 def _parts(audit: Audit) -> list[dict[str, Any]]:
     parts, counts = audit.image.areas.parts, audit.image.counts
-    columns = parts.features, parts.labels.classes[parts.labels.codes], counts.usable
+    centres = audit.image.scene.grid.coordinates(*((audit.boxes[:, :2] + audit.boxes[:, 2:]) / 2).T)
+    columns = parts.features, parts.labels.classes[parts.labels.codes], counts.usable, *centres
     described = [
-        {"feature": feature, "class": name, "pixels": pixels, "problems": []}
-        for feature, name, pixels in zip(*(column.tolist() for column in columns), strict=True)
+        {"feature": feature, "class": name, "pixels": pixels, "x": x, "y": y, "problems": []}
+        for feature, name, pixels, x, y in zip(*(column.tolist() for column in columns), strict=True)
     ]
     suspicions = {
-        part: f"{share:.0%} held out as {audit.samples.classes[code]}" for part, code, share in audit.suspects
+        part: f"{share:.0%} held out as {audit.samples.classes[code]}"
+        for part, _, code, share in audit.suspects
+        if code >= 0
     }
     details: dict[str, Callable[[int], str | None]] = {
-        "likely mislabelled": suspicions.get,
+        **dict.fromkeys((MISLABELLED, UNLIKE, TOO_SMALL), suspicions.get),
         "in conflict": lambda at: counted(int(counts.conflicts[at]), "pixel"),
         "on nodata": lambda at: counted(int(counts.unusable[at]), "pixel"),
     }
     for name, has in audit.problems().items():
         for at in np.flatnonzero(has).tolist():
-            described[at]["problems"].append(f"{name}: {details[name](at)}" if name in details else name)
+            detail = details[name](at) if name in details else None
+            described[at]["problems"].append(f"{name}: {detail}" if detail else name)
     return described

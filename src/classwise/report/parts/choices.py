@@ -12,9 +12,13 @@ if TYPE_CHECKING:
     from classwise.accuracy.search import Choice, Search
 
 
-def _flags(choice: "Choice") -> str:
+def choice_remark(search: "Search") -> Remark:
+    choice = search.choice
     features = f" --features {','.join(choice.features)}" if choice.features else ""
-    return f"--method {choice.method}{features}" + (f" --smooth {choice.smooth}" if choice.smooth > 1 else "")
+    smoothing = f" --smooth {choice.smooth}" if choice.smooth > 1 else ""
+    return Remark(
+        f"Chosen by validation, of {len(search.trials)} trials: --method {choice.method}{features}{smoothing}"
+    )
 
 
 def search_sections(search: "Search") -> Iterator[Section]:
@@ -32,7 +36,7 @@ def search_sections(search: "Search") -> Iterator[Section]:
     ]
     notes = ["The choice goes by the mean of the two scores. Of near equals, the simpler wins."]
     yield Heading("What was tried")
-    yield Remark(f"Chosen by validation: {_flags(search.choice)}")
+    yield choice_remark(search)
     yield Table.of("Tried, in this order", columns, notes)
 
 

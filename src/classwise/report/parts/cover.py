@@ -1,11 +1,11 @@
 """A map, and the area of each of its classes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from classwise.accuracy.measures import ratio
 from classwise.core.errors import counted
-from classwise.report.sections import AREA, COUNT, SHARE, TEXT, Column, Heading, Picture, Remark, Section, Table
+from classwise.report.sections import AREA, COUNT, SHARE, TEXT, Column, Remark, Table
 
 if TYPE_CHECKING:
     from classwise.pipeline.observations import Observations
@@ -35,11 +35,6 @@ def reading_data(scene: "Scene", seen: "Observations") -> dict[str, Any]:
         "filled_share": gaps,
         "outside_training": seen.outside_training,
     }
-
-
-def map_sections(cover: "ClassAreas", scene: "Scene | None") -> Iterator[Section]:
-    yield Heading("Map")
-    yield Picture("map", "", lambda figures: figures.maps(scene, [("Map", cover.raster)], cover.legend))
 
 
 def cover_table(cover: "ClassAreas", more: Sequence[Column] = ()) -> Table:

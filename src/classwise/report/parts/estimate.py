@@ -70,6 +70,8 @@ def estimate_sections(estimate: Estimate, detail: Detail) -> Iterator[Section]:
         ("F score", REAL, agreement.f_scores),
     ]
     yield Table.of(f"Accuracy by class ({basis})", columns)
+    caption = "Shares of the whole area. Each row is a true class, shaded by the share of it that went to each column."
+    yield Picture("confusion", caption, lambda figures: figures.confusion(classes, agreement.cells))
     if detail is Detail.EVERYTHING or len(classes) <= MATRIX_CLASSES:
         yield Table.matrix(f"Confusion matrix, shares of the area ({basis})", classes, agreement.cells, ".2%")
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from classwise.accuracy.measures import Scores, ratio
 from classwise.core.errors import counted, listing
-from classwise.report.sections import COUNT, REAL, SHARE, TEXT, Cell, Column, Detail, Headline, Picture, Section, Table
+from classwise.report.sections import COUNT, REAL, SHARE, TEXT, Cell, Column, Detail, Headline, Picture, Table
 
 MATRIX_CLASSES = 30  # Past this, a matrix is too wide to read, and a list of its largest errors stands in.
 
@@ -33,7 +33,7 @@ OVERALL = {
 }
 _OF_PROBABILITIES = ("true_class_probability", "rms_probability_error", "log_loss", "calibration_error")
 _MODEL_NOT_MAP = (
-    "This scores the model on the labelled areas. Only a random sample of the map gives the map's own accuracy."
+    "This holds for places like the labelled ones. Only a random sample of the map gives the map's own accuracy."
 )
 
 
@@ -53,7 +53,7 @@ def scores_pictures(scores: Scores) -> Iterator[Picture]:
         yield Picture("reliability", caption, lambda figures: figures.reliability(scores.calibration_sums))
 
 
-def scores_tables(scores: Scores, detail: Detail) -> Iterator[Section]:
+def scores_tables(scores: Scores, detail: Detail) -> Iterator[Table]:
     notes = []
     if scores.unassessable:
         names = listing(scores.classes[list(scores.unassessable)])
