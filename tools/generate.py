@@ -8,11 +8,10 @@ import re
 import textwrap
 from pathlib import Path
 
-from tools.forms import forms
-
 from classwise import jobs
 from classwise.cli.commands import COMMANDS
 from classwise.core.options import EVERYDAY, flag
+from tools.forms import forms
 
 ROOT = Path(__file__).parents[1]
 NOTICE = "Generated from the declared options by `python -m tools.generate`."

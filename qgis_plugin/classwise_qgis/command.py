@@ -18,7 +18,7 @@ _OF_QGIS = ("PYTHON", "GDAL_", "OGR_", "PROJ_", "GEOTIFF_", "QT_", "QGIS_", "LD_
 _SECONDS_TO_STOP = 10
 _HOW_TO_INSTALL = (
     "Install classwise apart from QGIS, in a terminal: in its folder, run 'uv tool install .' or 'pipx install .'. "
-    "If it is still not found, give the path of its command under Settings > Options > Processing > Providers > classwise."
+    "If it is still not found, give its path under Settings > Options > Processing > Providers > classwise."
 )
 
 

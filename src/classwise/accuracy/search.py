@@ -45,9 +45,14 @@ class Search(NamedTuple):
 
 
 def merit(cells: np.ndarray) -> float:
-    """The mean of the overall accuracy and of the classes' F scores, in which a rare class counts like any other."""
-    agreement = Agreement(cells)
-    return (agreement.overall + float(np.mean(agreement.f_scores[cells.any(axis=1)]))) / 2 if cells.any() else 0.0
+    """The mean of the overall accuracy and of the classes' mean F score, in which a rare class counts like any other.
+
+    Only a class of very few samples counts for less, as its score is mostly chance.
+    """
+    if not cells.any():
+        return 0.0
+    agreement, sizes = Agreement(cells), cells.sum(axis=1)
+    return (agreement.overall + float(np.average(np.nan_to_num(agreement.f_scores), weights=sizes / (sizes + 50)))) / 2
 
 
 def feature_choices(recipe: Recipe, widest: int) -> list[tuple[str, ...]]:

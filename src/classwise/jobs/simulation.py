@@ -46,7 +46,7 @@ def simulate(image: Path, polygons: Path, seed: int = 7) -> None:
         out.descriptions = "blue", "green", "red", "nir"
         out.update_tags(TIFFTAG_IMAGEDESCRIPTION="Simulated by classwise demo")
     shapes, names = zip(*_training_areas(cover, random), strict=True)
-    write_layer(polygons, shapes, {"class": np.array(names, object)}, CRS.from_string(_CRS))
+    write_layer(polygons, np.array(shapes, object), {"class": np.array(names, object)}, CRS.from_string(_CRS))
 
 
 def _field(random: np.random.Generator, scale: float) -> np.ndarray:

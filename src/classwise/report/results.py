@@ -152,6 +152,7 @@ class TrainedMapReport(MapReport, TrainingReport):
 
     def _body(self, detail: Detail) -> Iterator[Section]:
         yield reading_remark(self.scene, self.seen)
+        yield from worries((), self.audit)
         yield Explorer(self.scene, self.cover, self.model, self.audit)
         yield from self._accuracy(detail)
         yield Heading("Areas")
