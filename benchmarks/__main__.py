@@ -12,7 +12,7 @@ import numpy as np
 import classwise
 from benchmarks.contest import HEADER, hold
 
-MODULES = ["scenes", "svm", "knn", "ensembles", "trees", "pandore", "grid", "scaling"]
+MODULES = ["scenes", "svm", "knn", "ensembles", "trees", "workflow", "pandore", "grid", "scaling"]
 
 
 def main(wanted):

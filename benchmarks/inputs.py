@@ -130,3 +130,17 @@ def hard_pixels(count):
     pixels = pixels[pixels[:, 5] != 6]
     train, test = pixels[:count], pixels[-200_000:]
     return train[:, :5].copy(), train[:, 5].copy(), test[:, :5].copy(), test[:, 5].copy()
+
+
+def dubai_part(tile, part):
+    """The image's path, and its labels with 0 for the class that means "unlabelled"."""
+    folder = SHARED / "data/scenes/dubai_dense" / tile
+    with warnings.catch_warnings(action="ignore"):
+        labels = rasterio.open(folder / f"labels_part_00{part}.tif").read(1)
+    return folder / f"image_part_00{part}.jpg", np.where(labels == 6, 0, labels)
+
+
+def sparse_labels(tile, part, count=20_000):
+    image, labels = dubai_part(tile, part)
+    labels.flat[np.random.default_rng(0).permutation(np.flatnonzero(labels))[count:]] = 0
+    return image, labels

@@ -60,7 +60,7 @@ def test_03_no_coordinate_system(tmp_path, out):
     assert (
         np.array_equal(read_raster(out), G_MAP)
         and report.to_dict()["mapped_ha"] is None
-        and "areas are in pixels" in str(report)
+        and "areas are in pixels" in report.as_text(verbose=True)
     )
 
 
@@ -335,7 +335,7 @@ def test_37_polygons_are_held_out_whole(tmp_path):
 
 
 def test_38_plain_and_area_weighted_accuracy_are_both_labelled(tmp_path):
-    text = str(cw.assess(*olofsson_2014(tmp_path)))
+    text = cw.assess(*olofsson_2014(tmp_path)).as_text(verbose=True)
     adjusted, plain = text.split("587 of 640 correct (sample counts, not weighted by area)")
     assert "91.72%" in plain
     assert "Accuracy of the map (area-adjusted" in adjusted and "94.65%" in adjusted

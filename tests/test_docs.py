@@ -8,10 +8,12 @@ import sys
 from pathlib import Path
 from textwrap import indent
 
+import geopandas
 import numpy as np
 import pandas as pd
-import pyogrio.raw
 import pytest
+import rasterio
+import shapely
 
 import classwise as cw
 from classwise.cli.group import classwise as classwise_group
@@ -28,6 +30,40 @@ def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text("utf-8"))
 
 
+def write_reference(map, path, count=200):
+    """A random sample, labelled as a simulated interpreter would: one point in ten has the class of another."""
+    drawn = cw.sample_map(map, path, count=count)
+    points = geopandas.read_file(path)
+    names = np.array([drawn.strata[drawn.codes.index(code)] for code in points["stratum"]], object)
+    names[::10] = np.roll(names[::10], 1)
+    points.assign(reference=names).to_file(path)
+
+
+def write_dates(folder):
+    """The scene on three dates with clouds, and before and after a clearing in four districts."""
+    with rasterio.open(folder / "scene.tif") as scene:
+        bands, profile, names, bounds = scene.read(), scene.profile, scene.descriptions, scene.bounds
+
+    def write(name, values):
+        with rasterio.open(folder / name, "w", **profile | {"count": len(values)}) as out:
+            out.write(values.astype(np.uint16))
+            out.descriptions = names if len(values) > 1 else [None]
+
+    (folder / "dates").mkdir()
+    random = np.random.default_rng(0)
+    for month in (4, 5, 6):
+        write(f"dates/scene_2024-0{month}-15.tif", bands + random.integers(0, 40 * month, bands.shape))
+        write(f"dates/cloud_2024-0{month}-15.tif", np.indices(bands.shape[1:])[:1] // 60 == month)
+    write("before.tif", bands)
+    bands[:, 200:230, 200:260] = random.normal([1050, 1480, 1950, 2650], 60, (30, 60, 4)).transpose(2, 0, 1)
+    write("after.tif", bands)
+    edges = np.linspace(bounds.left, bounds.right, 5)
+    strips = shapely.box(edges[:-1], bounds.bottom, edges[1:], bounds.top)
+    geopandas.GeoDataFrame({"name": list("ABCD")}, geometry=strips, crs=profile["crs"]).to_file(
+        folder / "districts.gpkg"
+    )
+
+
 @pytest.fixture(scope="module")
 def inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
@@ -36,14 +72,8 @@ def inputs(tmp_path_factory):
     shutil.copy(folder / "scene.tif", folder / "scenes")
 
     cw.map_scene(folder / "scene.tif", folder / "areas.gpkg", folder / "first.tif")
-    drawn = cw.sample_map(folder / "first.tif", folder / "blank.gpkg", count=200)
-    about, _, shapes, columns = pyogrio.raw.read(folder / "blank.gpkg")
-    fields = dict(zip(about["fields"], columns, strict=True))
-    fields["reference"] = np.array(
-        [drawn.strata[drawn.codes.index(code)] for code in np.roll(fields["stratum"], 1)], object
-    )
-    layer = {"geometry_type": "Point", "crs": about["crs"]}
-    pyogrio.raw.write(str(folder / "reference.gpkg"), shapes, list(fields.values()), list(fields), **layer)
+    write_reference(folder / "first.tif", folder / "reference.gpkg")
+    write_dates(folder)
 
     X, y = blobs(400, 3)
     table = pd.DataFrame(X, columns=["red", "green", "nir"]).assign(**{"class": y + 1})
@@ -62,13 +92,23 @@ def inputs(tmp_path_factory):
         pytest.param(page, kind, id=f"{page.stem}-{kind}")
         for page in PAGES
         for kind in ("sh", "python")
-        if blocks(page, kind)
+        if blocks(page, kind) and page.stem != "tutorial"
     ],
 )
 def test_the_examples_run(page, language, inputs, tmp_path):
     shutil.copytree(inputs, tmp_path, dirs_exist_ok=True)
     interpreter = ["bash", "-eo", "pipefail"] if language == "sh" else [sys.executable]
     run(*interpreter, "-c", "\n".join(blocks(page, language)), cwd=tmp_path)
+
+
+def test_the_tutorial_ends_in_hectares_of_change_with_intervals(inputs, tmp_path):
+    shutil.copytree(inputs, tmp_path, dirs_exist_ok=True)
+    *steps, last = blocks(ROOT / "docs/tutorial.md", "sh")
+    run("bash", "-eo", "pipefail", "-c", "\n".join(steps), cwd=tmp_path)
+    write_reference(tmp_path / "change.tif", tmp_path / "change_reference.gpkg", count=600)
+    printed = run("bash", "-c", f"{last.strip()} --json", cwd=tmp_path).stdout
+    print(printed)
+    assert geopandas.read_file(tmp_path / "cover.gpkg")["hectares"].sum() == pytest.approx(480**2 * 0.09)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

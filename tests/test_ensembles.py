@@ -108,7 +108,8 @@ def test_compare_ranks_every_method_and_auto_trains_the_winner(table, tmp_path):
         rows[-1]["behind_best"] and not rows[0]["behind_best"] and all(len(row["fold_accuracies"]) == 5 for row in rows)
     )
     trained = cw.train(table, tmp_path / "m.cw", method="auto")
-    assert (trained.model.method, trained.validation.accuracy) == (rows[0]["method"], rows[0]["accuracy"])
+    assert trained.model.method == rows[0]["method"]
+    assert rows[0]["accuracy"] - 0.03 < trained.validation.accuracy < rows[0]["accuracy"]  # The winner's is flattered.
     text = run("classwise", "compare", table, "--test", table, "--methods", "knn,gaussian", "--k", "1").stdout
     assert "training fit" in text and text.index("knn") < text.index("gaussian")
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import rasterio
 import shapely
+from affine import Affine
 from rasterio.features import geometry_mask, shapes, sieve
 from scipy import ndimage
 from scipy.spatial.distance import cdist, pdist
@@ -197,3 +198,80 @@ def test_clusters_are_as_tight_as_scikit_learns(fields, out):
     X, found = read_raster(fields[0]).reshape(4, -1).T[::7].astype(float), read_raster(out).ravel()[::7]
     scatter = sum(((X[found == k] - X[found == k].mean(axis=0)) ** 2).sum() for k in range(1, 6))
     assert scatter < 1.02 * KMeans(5, n_init=3, random_state=0).fit(X).inertia_
+
+
+def test_zones_are_within_their_edge_pixels_of_exactextracts(first):
+    exactextract = pytest.importorskip("exactextract", reason="exactextract is not installed")
+    zones = gpd.GeoDataFrame(geometry=[point(60, 60).buffer(500), box(70, 140, 10, 100)], crs=CRS)
+    exact = exactextract.exact_extract(str(first), zones, ["unique", "frac", "count"], output="pandas")
+    with rasterio.open(first) as dataset:
+        hectares = np.prod(dataset.res) / 1e4
+    for ours, theirs in zip(cw.inspect(first, zones=zones).areas, exact.to_dict("records"), strict=True):
+        expected = theirs["frac"][np.argsort(theirs["unique"])] * theirs["count"] * hectares
+        assert ours[:4] == pytest.approx(expected, rel=0.02)
+
+
+def test_polygons_and_shares_in_degrees_have_ground_areas(tmp_path, monkeypatch):
+    monkeypatch.setattr(polygons, "_STRIP_PIXELS", 1)
+    values = np.ones((160, 40))
+    values[10:70, 5:35] = 2
+    path = write_raster(tmp_path / "m.tif", values, "uint8", crs="EPSG:4326", transform=Affine(0.5, 0, 0, 0, -0.5, 80))
+    report = cw.convert(path, tmp_path / "p.gpkg")
+    found = gpd.read_file(tmp_path / "p.gpkg").sort_values("class")
+    true = found.to_crs("EPSG:6933").area.to_numpy() / 1e4  # An equal-area projection in which meridians stay straight.
+    assert found["hectares"].to_numpy() == pytest.approx(true, rel=1e-4)
+    assert f"{true[1] / true.sum():.2%}" in str(report)
+
+
+def test_overlapping_features_of_one_zone_count_once_and_zones_off_the_map_are_named(first):
+    shapes = [box(0, 30, 0, 30), box(0, 30, 10, 40), box(100, 200, 0, 30)]
+    zones = gpd.GeoDataFrame({"name": ["A", "A", "B"]}, geometry=shapes, crs=CRS)
+    with pytest.warns(cw.ClasswiseWarning, match="zone B reaches beyond"):
+        found = cw.inspect(first, zones=zones).areas
+    assert found[0] == pytest.approx(cw.inspect(first, zones=box(0, 30, 0, 40)).areas[0])
+
+
+def test_change_says_what_it_could_not_compare_and_keeps_the_training_areas(fields, out, tmp_path):
+    cw.map_scene(*fields[:2], earlier := tmp_path / "a.tif")
+    cw.clean(earlier, later := tmp_path / "b.tif", mask=box(0, 300, 0, 600))
+    with pytest.warns(cw.ClasswiseWarning, match="50% of"):
+        report = cw.change(earlier, later, out)
+    assert report.not_compared == pytest.approx(report.hectares.sum())
+    areas = gpd.read_file(fields[1])
+    areas["class"] = areas["class"] + " to " + areas["class"]
+    with pytest.warns(cw.ClasswiseWarning, match="trained on"):
+        assert cw.assess(out, areas).scores.accuracy > 0.8
+
+
+def test_a_map_renumbered_by_clean_pairs_by_its_new_numbers(tmp_path, out):
+    write_raster(tmp_path / "a.tif", patches(0) // 10, "uint8", nodata=0)
+    write_raster(tmp_path / "b.tif", patches(0), "uint8", nodata=0)
+    cw.clean(tmp_path / "b.tif", tmp_path / "c.tif", merge="1=10,2=20,3=30,4=40")
+    pixels = cw.change(tmp_path / "a.tif", tmp_path / "c.tif", out).pixels
+    assert np.trace(pixels) == pixels.sum()
+
+
+def test_parcels_keep_their_ids_and_heights_and_a_field_called_fid(fields, tmp_path):
+    model, output = cw.train(fields[0], labels=fields[1], folds=0).model, tmp_path / "out.gpkg"
+    shapes = shapely.force_3d([box(0, 9, 0, 9), box(20, 29, 0, 9)], 7)
+    gpd.GeoDataFrame({"fid": [10, 30]}, geometry=shapes, crs=CRS).to_file(tmp_path / "in.gpkg")
+    cw.predict(model, fields[0], output, objects=tmp_path / "in.gpkg")
+    found = gpd.read_file(output, fid_as_index=True)
+    assert found.index.tolist() == [10, 30] and found.has_z.all()
+    cw.predict(model, fields[0], output, objects=gpd.GeoDataFrame({"fid": [4, 4]}, geometry=shapes, crs=CRS))
+    assert gpd.read_file(output)["fid"].tolist() == [4, 4]
+
+
+def test_suggested_points_train_once_some_are_labelled(fields, tmp_path):
+    before = cw.train(fields[0], labels=fields[1], folds=0).model
+    cw.suggest(before, fields[0], path := tmp_path / "next.gpkg", count=6)
+    points = gpd.read_file(path)
+    points.loc[:1, "class"] = points["predicted"][:2]
+    points.to_file(path)
+    assert cw.train(fields[0], labels=[fields[1], path], folds=0).model.counts.sum() == before.counts.sum() + 2
+
+
+@pytest.mark.parametrize("suffix", [".tex", ".csv", ".html"])
+def test_no_report_names_a_local_folder(first, out, tmp_path, suffix):
+    cw.write_report(cw.clean(first, out, majority=3), path := tmp_path / f"report{suffix}")
+    assert tmp_path.parent.name not in path.read_text("utf-8")

@@ -57,7 +57,18 @@ def test_map_is_a_tiled_geotiff_with_names_and_colours(fields, out, tmp_path):
     image, areas, truth = fields
     shares, confidence = tmp_path / "p.tif", tmp_path / "c.tif"
     text = run(
-        "classwise", "map", image, "--labels", areas, "-o", out, "--probabilities", shares, "--confidence", confidence
+        "classwise",
+        "map",
+        image,
+        "--labels",
+        areas,
+        "-o",
+        out,
+        "--probabilities",
+        shares,
+        "--confidence",
+        confidence,
+        "--verbose",
     ).stdout
     assert all(
         words in text for words in ("Reference \\ predicted", "held-out polygons", "User's", "Producer's", "Hectares")

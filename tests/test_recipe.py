@@ -46,4 +46,4 @@ def test_confidence_is_that_of_the_class_in_the_filtered_map(fields, tmp_path, o
     report = cw.map_scene(*fields[:2], out, majority=5, **layers)
     chosen = np.take_along_axis(read_raster(layers["probabilities"]), read_raster(out)[None] - 1, axis=0)[0]
     assert np.array_equal(read_raster(layers["confidence"]), chosen)
-    assert "before the majority filter" in str(report).splitlines()[0]
+    assert "majority filter" in report.validation.basis

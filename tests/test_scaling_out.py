@@ -172,7 +172,7 @@ def test_a_cluster_gives_the_same_results_even_when_a_worker_is_killed(
             if done == total // 4:
                 workers[0].kill()
 
-        monkeypatch.setattr("classwise.pipeline.mapping._TASK_BYTES", 1)
+        monkeypatch.setattr("classwise.pipeline.painting._TASK_BYTES", 1)
         monkeypatch.setattr("classwise.raster.scene._WINDOW_BYTES", 1)
         cw.classify_raster(alone.model, image, tmp_path / "b.tif", majority=3, progress=kill_midway)
         assert workers[0].wait(10) != 0

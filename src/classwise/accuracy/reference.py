@@ -18,12 +18,14 @@ def on_legend(labels: Labels, class_map: ClassMap, source: str) -> Labels:
     legend = class_map.cover.legend
     classes = legend.classes.tolist()
     by_key = {str(value): name for value, name in zip(legend.values, classes, strict=True)}
+    stayed = [name.removeprefix("stable ") for name in map(str, classes) if name.startswith("stable ")]
+    by_key |= {label_key(f"{name} to {name}"): f"stable {name}" for name in stayed}  # In a map of change.
     by_key |= {label_key(name): name for name in classes}
     named = [by_key.get(label_key(name), name) for name in labels.classes.tolist()]
     if pairs := [
         f"{own} = {name}" for own, name in zip(labels.classes, named, strict=True) if label_key(own) != label_key(name)
     ]:
-        note(f"{source}: numbers are taken for the map's pixel values ({listing(pairs, 30)})")
+        note(f"{source}: labels are taken for the map's classes ({listing(pairs, 30)})")
     matched = Labels(np.array(named), labels.codes).among(legend.classes)
     unknown = matched.classes[len(classes) :]
     if lost := [name for name in unknown.tolist() if label_key(name) in map(label_key, class_map.nodata_names)]:

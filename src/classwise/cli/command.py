@@ -1,6 +1,7 @@
 """A subcommand: its flags come from groups of options, and it prints the result that its function returns."""
 
 import json
+import os
 import shlex
 import sys
 from collections.abc import Callable, Sequence
@@ -131,11 +132,11 @@ class Command(click.Command):
         if run.json and not prints_data:
             click.echo(json.dumps(report.to_dict()))
         elif not prints_data:
-            # A terminal has shown the warnings already.
+            # Where both streams go to one place, the warnings are there already.
             shown = replace(
                 report,
                 written=(*report.written, *reports),
-                warnings=() if sys.stdout.isatty() and sys.stderr.isatty() else report.warnings,
+                warnings=() if os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno()) else report.warnings,
             )
             click.echo(shown.as_text(run.verbose))
         if failures := getattr(report, "failures", ()):

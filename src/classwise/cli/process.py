@@ -108,6 +108,7 @@ def _show_messages() -> None:
     logger = logging.getLogger("classwise")
     logger.addHandler(Notes())
     logger.setLevel(logging.INFO)
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # It remarks on every font that lacks a weight.
     if not sys.warnoptions:  # Other libraries' warnings speak to programmers.
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", ClasswiseWarning)

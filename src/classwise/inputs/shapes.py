@@ -1,14 +1,13 @@
 """From vector files, folders of them, GeoDataFrames and tables of points to shapes on a grid."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from rasterio.crs import CRS
 
-from classwise.core.errors import DataError, OptionError, listing, note
+from classwise.core.errors import DataError, OptionError, counted, listing, note
 from classwise.core.names import find_name, is_label_name
 from classwise.inputs.granules import is_pattern, matches_of
 from classwise.inputs.sources import is_frame, is_path, library_of, name_of
@@ -94,9 +93,9 @@ def open_labels(
             names = [layer] if layer is not None or file.lower().endswith(_TABLES) else layers_of(file)
             parts += [(file, name) for name in names] if len(names) > 1 else [(file, layer)]
     if len(parts) == 1:
-        return open_shapes(*parts[0], grid), files
+        return _without_blank_suggestions(open_shapes(*parts[0], grid)), files
 
-    layers = [open_shapes(*part, grid) for part in parts]
+    layers = [_without_blank_suggestions(open_shapes(*part, grid)) for part in parts]
     name = name_of(sources)
     columns = [_class_column(own, field) for own in layers]
     if any(columns) and len(sources) == 1 and not is_pattern(sources[0]):
@@ -109,8 +108,19 @@ def open_labels(
         note(f"{name}: each layer is taken for a class ({listing(classes)})")
         labels = [np.full(len(own.ids), label, object) for own, label in zip(layers, classes, strict=True)]
     shapes = np.concatenate([own.shapes for own in layers])
-    joined = replace(layers[0], name=name, ids=np.arange(1, len(shapes) + 1), shapes=shapes)
-    return replace(joined, columns={field or "class": np.concatenate(labels)}), files
+    titles = [title or Path(own.name).name for own, (_, title) in zip(layers, parts, strict=True)]
+    ids = np.array([f"{number} of {title}" for own, title in zip(layers, titles, strict=True) for number in own.ids])
+    return VectorLayer(name, ids, shapes, {field or "class": np.concatenate(labels)}), files
+
+
+def _without_blank_suggestions(layer: VectorLayer) -> VectorLayer:
+    """Of the points from `suggest`, an analyst labels those that are clear."""
+    if not {"class", "reason", "predicted"} <= set(layer.columns):
+        return layer
+    kept = np.array([cell not in (None, "") and cell == cell for cell in layer.columns["class"]])
+    if not kept.all():
+        note(f"{layer.name}: {counted(int((~kept).sum()), 'suggested point')} without a class left out")
+    return VectorLayer(layer.name, layer.ids[kept], layer.shapes[kept], {"class": layer.columns["class"][kept]})
 
 
 def refuse_to_lose_labels(path: Any, field: str, ours: Sequence[str]) -> None:

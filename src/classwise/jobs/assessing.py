@@ -129,8 +129,7 @@ def _from_points(class_map: ClassMap, points: VectorLayer, field: str | None) ->
 
 
 def _overlap(class_map: ClassMap, keys: np.ndarray) -> float:
-    footprint = class_map.trained_areas
-    return footprint.overlap(footprint.matches(keys), allow_for_repeats=False)
+    return max((own.overlap(own.matches(keys), allow_for_repeats=False) for own in class_map.trained_areas), default=0)
 
 
 def _scores(basis: str, truth: Labels, strata: np.ndarray, classes: np.ndarray) -> Scores:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from rasterio.windows import Window
 
-from classwise.core.errors import DataError, listing, note
+from classwise.core.errors import DataError, listing, note, warn
 from classwise.core.outputs import PathLike, check_outputs
 from classwise.core.records import record
 from classwise.inputs.images import open_class_map
@@ -19,7 +19,7 @@ from classwise.options.reading import MaskOptions
 from classwise.pipeline.driver import Driver
 from classwise.pipeline.mapping import map_files
 from classwise.pipeline.painting import Painter, Progress, paint
-from classwise.raster.class_map import ClassAreas, ClassMap
+from classwise.raster.class_map import ClassAreas, ClassMap, trained_areas_tag
 from classwise.raster.legend import Legend, class_colours, rgb
 from classwise.raster.source import Raster
 from classwise.raster.writer import Writer
@@ -28,6 +28,7 @@ from classwise.report.map_results import ChangeReport
 from classwise.samples.labels import label_key
 
 _MOST_CLASSES = 255
+_MUCH_LEFT_OUT = 0.02
 
 
 @job
@@ -65,18 +66,22 @@ def change(
     legend, shape = _transitions(names, colours, outputs.colors), first.scene.window_shape()
     pairs = _Pairs(Driver(first.scene, [first.reader()]), Driver(second.scene, [second.reader(codes)]), len(names))
     with first.scene.opened(), second.scene.opened(), Writer(grid, shape[0], outputs.cog) as writer:
-        draft = writer.map(output, legend, {})
+        draft = writer.map(output, legend, trained_areas_tag(*first.trained_areas, *second.trained_areas))
         pixels, hectares = paint(Painter(pairs, legend.table, first.pixel_areas), grid, shape, [draft], (), progress)
         if not len(found := np.flatnonzero(pixels[:-2])):
             raise DataError(f"{first.scene.name} and {second.scene.name} have no classified pixel in common")
         writer.legends[draft] = legend = legend.of_only(found)
         writer.finish()
+    not_compared = max(first.areas.sum() - (pixels if hectares is None else hectares)[:-2].sum(), 0)
+    if (share := not_compared / first.areas.sum()) > _MUCH_LEFT_OUT:
+        warn(f"{share:.0%} of {first.scene.name} is left out, as it has no class there or in {second.scene.name}")
     kept, square = np.append(found, [-2, -1]), (len(names), len(names))
     return ChangeReport(
         source=f"{first.scene.name} and {second.scene.name}",
         files=read,
         cover=ClassAreas(Raster(str(output)), legend, pixels[kept], None if hectares is None else hectares[kept]),
         classes=names,
+        not_compared=float(not_compared),
         pixels=pixels[:-2].reshape(square),
         hectares=None if hectares is None else hectares[:-2].reshape(square),
     )
@@ -98,19 +103,20 @@ class _Pairs:
 def _paired(first: ClassMap, second: ClassMap) -> tuple[list[str], list[str], list[int]]:
     """The names and colours of the first map's classes and then of any new ones, and the second's places among them."""
     earlier, later = first.cover.legend, second.cover.legend
-    by_name = earlier.classes.dtype.kind == later.classes.dtype.kind == "U"
+    has_words = [not all(str(name).lstrip("-").isdecimal() for name in own.classes) for own in (earlier, later)]
+    by_name = has_words[0] == has_words[1]
     keys = [[*map(label_key, own.classes.tolist())] if by_name else list(own.values) for own in (earlier, later)]
     if not set(keys[0]) & set(keys[1]):
         raise DataError(
             f"{first.scene.name} has {listing(earlier.classes)}, and {second.scene.name} has {listing(later.classes)}; "
             "give them the same names with classwise clean --merge"
         )
-    if not by_name and "U" in (earlier.classes.dtype.kind, later.classes.dtype.kind):
+    if not by_name:
         note("only one of the maps names its classes, so they are paired by their pixel values")
     entries: dict[Any, tuple[str, str]] = {}
     for own_keys, legend in zip(keys, (earlier, later), strict=True):
         for key, (value, name, colour) in zip(own_keys, legend.entries(), strict=False):
-            if key not in entries or entries[key][0] == str(value):
+            if key not in entries or (not by_name and entries[key][0] == str(value)):
                 entries[key] = name, colour
     if len(entries) > _MOST_CLASSES:
         raise DataError(
@@ -128,7 +134,7 @@ def _transitions(names: list[str], colours: list[str], chosen: Any) -> Legend:
             titles.append(f"stable {old_name}" if old == new else f"{old_name} to {new_name}")
             hue, _, saturation = colorsys.rgb_to_hls(*(channel / 255 for channel in rgb(colours[new])))
             rank = ((old - new) % len(names) - 1) / max(len(names) - 2, 1)
-            look = (0.89, 0.45 * saturation) if old == new else (0.24 + 0.42 * rank, max(saturation, 0.1) ** 0.5)
+            look = (0.82, 0.6 * saturation) if old == new else (0.24 + 0.42 * rank, max(saturation, 0.1) ** 0.5)
             shades.append("#" + bytes(round(255 * part) for part in colorsys.hls_to_rgb(hue, *look)).hex())
     legend = Legend.of(np.arange(1, len(titles) + 1))
     painted = class_colours(np.array(titles), dict(zip(titles, shades, strict=True)) | chosen) if chosen else shades

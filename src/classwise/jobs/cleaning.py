@@ -16,7 +16,7 @@ from classwise.pipeline.classify import sieve_of
 from classwise.pipeline.driver import Driver
 from classwise.pipeline.mapping import map_files
 from classwise.pipeline.painting import Painter, Progress, paint
-from classwise.raster.class_map import TRAINED_AREAS_TAG, ClassAreas
+from classwise.raster.class_map import ClassAreas, trained_areas_tag
 from classwise.raster.legend import Legend, class_colours
 from classwise.raster.source import Raster
 from classwise.raster.writer import Writer
@@ -48,7 +48,7 @@ def clean(
 
     Examples
     --------
-    >>> cw.clean("first.tif", "clean.tif", majority=3, min_area="0.5ha", merge="land=crop+forest")
+    >>> cw.clean("first.tif", "clean.tif", majority=3, min_area="0.5ha", merge="land=cropland+forest")
     """
     check_outputs(files := map_files(output, outputs))
     class_map = open_class_map(map, masks)
@@ -60,7 +60,7 @@ def clean(
         legend = replace(legend, colours=class_colours(legend.classes, chosen))
     recipe, shape = Recipe(1).with_context(steps.min_area, majority=steps.majority), scene.window_shape()
     driver = Driver(scene, (class_map.reader(codes), *recipe.context_stages), shape)
-    trained = {TRAINED_AREAS_TAG: class_map.trained_areas.as_text()} if class_map.trained_areas.rows else {}
+    trained = trained_areas_tag(*class_map.trained_areas)
     sieves, painter = sieve_of(recipe, scene.grid), Painter(driver, legend.table, class_map.pixel_areas)
     with scene.opened(), Writer(scene.grid, shape[0], outputs.cog) as writer:
         pixels, hectares = paint(painter, scene.grid, shape, [writer.map(output, legend, trained)], sieves, progress)

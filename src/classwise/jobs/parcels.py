@@ -56,9 +56,10 @@ def classify_objects(
     ]
     taken = [name.lower() for name in parcels.columns]
     names = distinct_names([*taken, "predicted", "confidence", "pixels"])[len(taken) :]
-    write_layer(
-        output, parcels.shapes, parcels.stored_columns() | dict(zip(names, added, strict=True)), crs or scene.grid.crs
-    )
+    columns = parcels.stored_columns() | dict(zip(names, added, strict=True))
+    if parcels.name.lower().endswith(".gpkg") and "fid" not in taken:  # Its users see the ids as a field.
+        columns = {"fid": parcels.ids} | columns
+    write_layer(output, parcels.shapes, columns, crs or scene.grid.crs)
     counts = np.bincount(codes[pixels > 0], minlength=len(classes))
     return ObjectsReport(
         source=scene.name,

@@ -16,7 +16,7 @@ from classwise.pipeline.classify import sieve_of, stages_of
 from classwise.pipeline.driver import Driver
 from classwise.pipeline.observations import Observations
 from classwise.pipeline.painting import Painter, Progress, paint
-from classwise.raster.class_map import TRAINED_AREAS_TAG, ClassAreas
+from classwise.raster.class_map import ClassAreas, trained_areas_tag
 from classwise.raster.hectares import PixelAreas
 from classwise.raster.legend import Legend
 from classwise.raster.scene import Scene
@@ -80,7 +80,7 @@ def write_map(
     sieves = sieve_of(model.recipe, scene.grid)
     with scene.opened(), serial_blas(), Writer(scene.grid, shape[0], options.cog) as writer:
         tags, names = dict(tags or {}), [name for _, name, _ in legend.entries()][: len(model.classes)]
-        trained = {TRAINED_AREAS_TAG: model.trained_areas.as_text()} if model.trained_areas.rows else {}
+        trained = trained_areas_tag(model.trained_areas)
         drafts = [writer.map(output, legend, tags | trained)]
         drafts += [writer.floats(path, LAYERS[name].band_names(names), tags) for name, path in options.layers.items()]
         pixels, hectares = paint(painter, scene.grid, shape, drafts, sieves, progress, seen.add)

@@ -14,6 +14,7 @@ from classwise.core.threads import stream
 from classwise.kernels.batch import MISSING
 from classwise.pipeline.driver import Driver
 from classwise.raster.class_map import ClassMap
+from classwise.raster.hectares import PixelAreas
 from classwise.raster.vector_files import Features
 from classwise.raster.vectors import burn
 
@@ -23,6 +24,7 @@ _STRIP_PIXELS = 2**21
 class _Strip(NamedTuple):
     polygons: np.ndarray  # In pixels.
     codes: np.ndarray
+    areas: np.ndarray  # In hectares, or else in pixels.
     top: np.ndarray  # The polygon of each pixel of its first row, or -1.
     bottom: np.ndarray
 
@@ -32,13 +34,16 @@ def polygon_batches(class_map: ClassMap) -> Iterator[Features]:
     grid, driver = class_map.scene.grid, Driver(class_map.scene, [class_map.reader()])
     windows = grid.windows(max(_STRIP_PIXELS // grid.width // 64 * 64, 64), grid.width)
     above, codes_above = np.full(grid.width, -1), np.full(grid.width, MISSING)
-    patches: dict[int, tuple[int, list]] = {}  # The code and the pieces of each that is still open.
+    patches: dict[int, tuple[int, list]] = {}  # Of each that is still open: its code, and pieces with their areas.
     phase("Outlining patches")
     with class_map.scene.opened():
-        for done, strip in enumerate(stream(lambda window: _outlined(driver, window), windows), 1):
+        for done, strip in enumerate(
+            stream(lambda window: _outlined(driver, class_map.pixel_areas, window), windows), 1
+        ):
             first = max(patches, default=-1) + 1
             on_edge = np.setdiff1d(np.concatenate([strip.top, strip.bottom]), [-1])
-            patches |= {first + at: (int(strip.codes[at]), [strip.polygons[at]]) for at in on_edge.tolist()}
+            for at in on_edge.tolist():
+                patches[first + at] = int(strip.codes[at]), [(strip.polygons[at], strip.areas[at])]
             meets = (above >= 0) & (np.append(strip.codes, MISSING)[strip.top] == codes_above)
             roots = _joined(patches, np.unique(np.column_stack([above, first + strip.top])[meets], axis=0))
             above = np.array([roots.get(first + at, first + at) if at >= 0 else -1 for at in strip.bottom.tolist()])
@@ -47,10 +52,12 @@ def polygon_batches(class_map: ClassMap) -> Iterator[Features]:
             ended = [patches.pop(number) for number in sorted(patches.keys() - still_open)]
             inner = np.delete(np.arange(len(strip.codes)), on_edge)
             polygons = np.array([*strip.polygons[inner], *(_whole(pieces) for _, pieces in ended)], object)
-            yield _features(class_map, polygons, np.array([*strip.codes[inner], *(code for code, _ in ended)], int))
+            codes = np.array([*strip.codes[inner], *(code for code, _ in ended)], int)
+            areas = np.array([*strip.areas[inner], *(sum(area for _, area in pieces) for _, pieces in ended)])
+            yield _features(class_map, polygons, codes, areas)
 
 
-def _outlined(driver: Driver, window: Window) -> _Strip:
+def _outlined(driver: Driver, pixel_areas: PixelAreas | None, window: Window) -> _Strip:
     codes = driver(window).codes
     assert codes is not None
     outlines = list(shapes(codes, codes != MISSING, transform=Affine.translation(0, window.row_off)))
@@ -65,7 +72,13 @@ def _outlined(driver: Driver, window: Window) -> _Strip:
     for row in (window.row_off, window.row_off + window.height - 1):
         reaching = np.flatnonzero((bounds[:, 1] <= row) & (bounds[:, 3] > row)).tolist()
         edges.append(burn([(outlines[at][0], at) for at in reaching], Window(0, row, window.width, 1))[0])
-    return _Strip(polygons, np.array([code for _, code in outlines], int), edges[0], edges[1])
+    weights = pixel_areas.of_window(window) if pixel_areas else np.ones(1)
+    if weights.size == 1:
+        areas = shapely.area(polygons) * weights.item()
+    else:
+        owners = burn([(outline, at) for at, (outline, _) in enumerate(outlines)], window) + 1
+        areas = np.bincount(owners.ravel(), np.broadcast_to(weights, owners.shape).ravel(), len(outlines) + 1)[1:]
+    return _Strip(polygons, np.array([code for _, code in outlines], int), areas, edges[0], edges[1])
 
 
 def _joined(patches: dict[int, tuple[int, list]], pairs: np.ndarray) -> dict[int, int]:
@@ -86,18 +99,18 @@ def _joined(patches: dict[int, tuple[int, list]], pairs: np.ndarray) -> dict[int
 
 
 def _whole(pieces: list) -> shapely.Geometry:
-    return pieces[0] if len(pieces) == 1 else shapely.union_all(pieces)
+    polygons = [polygon for polygon, _ in pieces]
+    return polygons[0] if len(polygons) == 1 else shapely.union_all(polygons)
 
 
-def _features(class_map: ClassMap, polygons: np.ndarray, codes: np.ndarray) -> Features:
+def _features(class_map: ClassMap, polygons: np.ndarray, codes: np.ndarray, areas: np.ndarray) -> Features:
     grid, legend = class_map.scene.grid, class_map.cover.legend
     strata = np.where(codes < 0, len(legend.classes), codes)
     columns = {"class": np.array(class_map.names, object)[strata], "value": np.array(class_map.values)[strata]}
     if legend.classes.dtype.kind != "U" and legend.rejected is None:
         columns = {"class": columns["value"]}
     if class_map.pixel_areas:
-        across, down = shapely.get_coordinates(shapely.centroid(polygons)).T - 0.5
-        columns["hectares"] = shapely.area(polygons) * class_map.pixel_areas.at(down, across)
+        columns["hectares"] = areas
     else:
-        columns["pixels"] = shapely.area(polygons).astype(np.int64)
+        columns["pixels"] = areas.astype(np.int64)
     return shapely.transform(polygons, lambda points: np.column_stack(grid.coordinates(*points.T))), columns

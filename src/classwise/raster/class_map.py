@@ -25,7 +25,7 @@ from classwise.samples.fill import WHOLE_FILLS
 from classwise.samples.footprint import Footprint
 from classwise.samples.labels import rows_by_class
 
-TRAINED_AREAS_TAG = "CLASSWISE_TRAINED_AREAS"
+_TRAINED_AREAS_TAG = "CLASSWISE_TRAINED_AREAS"
 
 
 @record
@@ -40,6 +40,11 @@ class ClassAreas:
     @property
     def path(self) -> str:
         return self.raster.name
+
+    @property
+    def areas(self) -> np.ndarray:
+        """Of each class and then the rejected pixels: in hectares or, without a coordinate system, in pixels."""
+        return (self.pixels if self.hectares is None else self.hectares)[:-1]
 
 
 class ReadClasses:
@@ -75,7 +80,7 @@ class ClassMap:
     scene: Scene
     cover: ClassAreas
     pixel_areas: PixelAreas | None
-    trained_areas: Footprint
+    trained_areas: list[Footprint]  # Of each model that had a part in it.
     nodata_names: list[str]  # What the map calls its nodata: the number, and any name that it lists for that.
     windows: list[Window]
     by_window: np.ndarray  # (windows, strata): pixels
@@ -216,11 +221,16 @@ def _described(scene: Scene) -> tuple[dict[int, str], int | None, dict[int, tupl
     return declared_names(raster), tagged_names(tags)[1], palette, tags
 
 
-def _trained_areas(tags: dict[str, str], source: str) -> Footprint:
+def trained_areas_tag(*footprints: Footprint) -> dict[str, str]:
+    texts = dict.fromkeys(own.as_text() for own in footprints if own.rows)
+    return {_TRAINED_AREAS_TAG: ";".join(texts)} if texts else {}
+
+
+def _trained_areas(tags: dict[str, str], source: str) -> list[Footprint]:
     try:
-        return Footprint.of_text(tags.get(TRAINED_AREAS_TAG, ""))
+        return [Footprint.of_text(text) for text in tags.get(_TRAINED_AREAS_TAG, "").split(";") if text]
     except ValueError as error:
-        raise DataError(f"{source}: its tag {TRAINED_AREAS_TAG} is damaged; remove it, as with gdal_edit") from error
+        raise DataError(f"{source}: its tag {_TRAINED_AREAS_TAG} is damaged; remove it, as with gdal_edit") from error
 
 
 def _legend(

@@ -17,6 +17,7 @@ from classwise.raster.source import files_of
 
 VECTOR_DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": "ESRI Shapefile", ".fgb": "FlatGeobuf", ".csv": "CSV"}
 _APPENDING = ("GPKG", "ESRI Shapefile")
+_SHAPEFILE_EXTRAS = (".qix", ".sbn", ".sbx", ".qpj")  # Those of an earlier file would mislead a GIS.
 
 Features = tuple[np.ndarray, dict[str, np.ndarray]]  # Shapes, and columns that may be masked.
 
@@ -39,6 +40,8 @@ def write_layer(path: PathLike, shapes: np.ndarray, columns: dict[str, np.ndarra
 
     kinds = {shape.geom_type for shape in shapes[np.unique(shapely.get_type_id(shapes), return_index=True)[1]] if shape}
     kind = "MultiPolygon" if kinds == {"Polygon", "MultiPolygon"} else kinds.pop() if len(kinds) == 1 else "Unknown"
+    if kind != "Unknown" and shapely.has_z(shapes).any():
+        kind += " Z"
     write_batches(path, [(shapes, columns)], crs, kind)
 
 
@@ -52,6 +55,8 @@ def write_batches(path: PathLike, batches: Iterable[Features], crs: CRS | None, 
         options = {"GEOMETRY": "AS_XY" if kind == "Point" else "AS_WKT"}
     elif driver == "GeoJSON" and crs and not crs.to_epsg(100):  # It could not name the system.
         options = {"RFC7946": "YES", "COORDINATE_PRECISION": "9"}
+    elif driver == "FlatGeobuf":  # An index would reorder the features, and refuse those without a shape.
+        options = {"SPATIAL_INDEX": "NO"}
     settings = {"driver": driver, "geometry_type": kind, "crs": crs and crs.to_wkt(), "layer_options": options}
     with whole_file(path) as draft, _reporting(path):
         if driver not in _APPENDING:
@@ -65,8 +70,12 @@ def write_batches(path: PathLike, batches: Iterable[Features], crs: CRS | None, 
             _write(str(draft), own, columns, layer=Path(path).stem, append=draft.exists(), **settings)
             count, last = count + len(own), own[-1] if len(own) else last
         about, _, tail, _ = pyogrio.raw.read(draft, skip_features=max(count - 1, 0))
-        if len(tail) != min(count, 1) or (last and tail[0] is None) or (crs and not about["crs"]):
+        lacks_index = driver == "GPKG" and not pyogrio.read_info(draft)["capabilities"]["fast_spatial_filter"]
+        if len(tail) != min(count, 1) or (last and tail[0] is None) or (crs and not about["crs"]) or lacks_index:
             raise DataSourceError("it was cut short")
+    if driver == "ESRI Shapefile":
+        for suffix in _SHAPEFILE_EXTRAS:
+            Path(path).with_suffix(suffix).unlink(missing_ok=True)
 
 
 def _write(target: Any, shapes: np.ndarray, columns: dict[str, np.ndarray], **settings: Any) -> None:
@@ -76,6 +85,9 @@ def _write(target: Any, shapes: np.ndarray, columns: dict[str, np.ndarray], **se
     values = [np.ma.getdata(column) for column in columns.values()]
     if settings["driver"] == "CSV":
         values = [np.array(list(map(_as_text, own)), object) if own.dtype == object else own for own in values]
+    ids = next((own for name, own in columns.items() if name.lower() == "fid"), np.empty(0, int))
+    if settings["driver"] == "GPKG" and (ids.dtype.kind != "i" or len(np.unique(ids)) < len(ids)):
+        settings["layer_options"] = {"FID": "gpkg_fid"}  # A field called fid would have to be the key.
     masks = [np.ma.getmaskarray(column) for column in columns.values()]
     is_multi = settings["geometry_type"].startswith("Multi")
     pyogrio.raw.write(

@@ -16,7 +16,7 @@ from classwise.core.names import chosen_column, guessed_label_column, is_class_n
 from classwise.core.outputs import PathLike
 from classwise.core.records import record
 from classwise.raster.grid import Grid, reprojected
-from classwise.raster.source import shown
+from classwise.raster.source import is_raster, shown
 from classwise.samples.labels import Labels, label_key
 
 
@@ -113,7 +113,7 @@ def read_layer(path: PathLike, layer: str | None, remedy: str) -> tuple[VectorLa
 
     chosen = _layer(layers_of(path), layer, path, remedy)
     with _reading(path):
-        about, ids, geometries, columns = pyogrio.raw.read(path, layer=chosen, return_fids=True, force_2d=True)
+        about, ids, geometries, columns = pyogrio.raw.read(path, layer=chosen, return_fids=True)
     if geometries is None or not len(ids):
         raise DataError(f"{path} holds no shapes; draw polygons or points in it, or give another file")
     if (listed := _geojson_count(path)) > len(ids):
@@ -138,6 +138,8 @@ def _reading(path: PathLike) -> Iterator[None]:
     except (DataSourceError, DataLayerError) as error:
         if not str(path).startswith("/vsi") and not Path(path).exists():
             raise DataError(f"{path} does not exist; check the name") from error
+        if is_raster(path):
+            raise DataError(f"{shown(path)} is a raster; give a vector file here") from error
         raise DataError(f"{shown(path)} is neither a vector file nor a raster that GDAL can open ({error})") from error
 
 

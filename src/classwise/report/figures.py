@@ -189,7 +189,8 @@ def signatures(inputs: Sequence[Input], classes: np.ndarray, moments: Moments, c
         else:
             shown = columns[:: -(-len(columns) // 10)]
             axes.set_xticks(
-                shown, [short(inputs[at].name.split(" (")[0].replace("band_", "band "), 105 // len(shown)) for at in shown]
+                shown,
+                [short(inputs[at].name.split(" (")[0].replace("band_", "band "), 105 // len(shown)) for at in shown],
             )
         axes.set(ylabel=short(name), xmargin=0.02)
         axes.grid(axis="y")

@@ -10,6 +10,7 @@ from classwise.core.errors import OptionError, listing
 from classwise.core.outputs import PathLike, check_outputs, write_text
 from classwise.formats.spreadsheet import as_spreadsheet_text
 from classwise.report.latex import as_latex
+from classwise.report.privacy import sections_without_folders
 from classwise.report.report import Report
 from classwise.report.sections import Detail, Table
 from classwise.report.text import as_sentence
@@ -43,7 +44,7 @@ def write_report(report: Report, path: PathLike, command: str | None = None) -> 
     if form == ".json":
         text = json.dumps(report.to_dict(), indent=1) + "\n"
     elif form == ".tex":
-        text = as_latex(report.sections())
+        text = as_latex(sections_without_folders(report, Detail.BRIEF))
     elif form == ".csv":
         text = _as_csv(report)
     else:
@@ -56,7 +57,7 @@ def write_report(report: Report, path: PathLike, command: str | None = None) -> 
 def _as_csv(report: Report) -> str:
     """Each table under its title, with every digit."""
     rows: list[Any] = []
-    for section in report.sections(Detail.EVERYTHING):
+    for section in sections_without_folders(report, Detail.EVERYTHING):
         if isinstance(section, Table):
             rows += [[section.title], [*section.header]]
             rows += [[cell.value if cell.value == cell.value else str(cell) for cell in row] for row in section.rows]

@@ -4,13 +4,10 @@ import base64
 import hashlib
 import io
 import platform
-import re
 import warnings
-from collections.abc import Callable
 from datetime import date
 from importlib.metadata import version
 from itertools import groupby
-from pathlib import PurePath
 from typing import Any
 
 import jinja2
@@ -18,6 +15,7 @@ import matplotlib
 from markupsafe import Markup
 
 from classwise.report import figures
+from classwise.report.privacy import without_folders
 from classwise.report.report import Report
 from classwise.report.sections import Caution, Detail, Explorer, Headline, Picture, Remark
 from classwise.report.text import texts_of
@@ -29,7 +27,7 @@ _FIRST_SCREEN = (Headline, Caution)
 def as_html(report: Report, command: str | None) -> str:
     loader = jinja2.PackageLoader("classwise.report", "page")
     environment = jinja2.Environment(
-        loader=loader, autoescape=True, trim_blocks=True, finalize=_without_folders(report, command)
+        loader=loader, autoescape=True, trim_blocks=True, finalize=without_folders(report, command)
     )
     script, styles = (loader.get_source(environment, name)[0] for name in ("map.js", "page.css"))
     sections, view = report.sections(Detail.PAGE), None
@@ -56,30 +54,6 @@ def as_html(report: Report, command: str | None) -> str:
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-
-
-def _without_folders(report: Report, command: str | None) -> Callable[[Any], Any]:
-    """A page is handed to others, who have no business with local folders, or with the keys in an address."""
-    named = [*report.files, *report.written, *(item for _, text in report.call for item in text.split(", "))]
-    words = [
-        re.sub(r"^--[\w-]+=", "", quoted or bare) for quoted, bare in re.findall(r"'([^']*)'|(\S+)", command or "")
-    ]
-    paths = {
-        path
-        for path in named + words
-        if re.search(r"^[/~]|[/\\].*(\.\w{2,8}|\*)[/\\]?$|://", path)
-        and "=" not in PurePath(path).name.partition("?")[0]
-    }
-    paths |= {path for path in (*report.files, *report.written) if re.search(r"[/\\]", path)}
-    paths |= {path.partition("?")[0] for path in paths}
-    known = re.compile("|".join(map(re.escape, sorted(paths, key=len, reverse=True))) or "$^")
-
-    def shorten(value: Any) -> Any:
-        if type(value) is not str or value.startswith("data:"):
-            return value
-        return known.sub(lambda path: PurePath(path[0].partition("?")[0]).name, value)
-
-    return shorten
 
 
 def _embedded(picture: Picture) -> dict[str, Any]:

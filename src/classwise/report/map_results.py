@@ -56,6 +56,7 @@ class ChangeReport(Report):
     classes: Sequence[str]
     pixels: np.ndarray
     hectares: np.ndarray | None
+    not_compared: float  # Of the earlier map's area, in hectares or else pixels: where either has no class.
 
     @property
     def _areas(self) -> np.ndarray:
@@ -75,9 +76,10 @@ class ChangeReport(Report):
         yield Explorer(cover=self.cover)
         yield Heading("Transitions")
         columns: list[Column] = [(name, form, areas[:, at]) for at, name in enumerate(self.classes)]
-        yield Table.of(
-            f"{unit} in {self.cover.path}", [("Before \\ after", TEXT, self.classes), *columns], is_matrix=True
-        )
+        columns.insert(0, ("Before \\ after", TEXT, self.classes))
+        left_out = f"{unit} left out, where either map has no class: {self.not_compared:,.0f}."
+        notes = [left_out] if self.not_compared >= 0.5 else []
+        yield Table.of(f"{unit} in {self.cover.path}", columns, notes, is_matrix=True)
         totals = {
             "Before": before,
             "Lost": before - stable,
@@ -92,7 +94,7 @@ class ChangeReport(Report):
 
     def _data(self) -> dict[str, Any]:
         transitions = dict(zip(self.cover.legend.classes.tolist(), self.cover.legend.values, strict=True))
-        areas = {"pixels": self.pixels, "hectares": self.hectares}
+        areas = {"pixels": self.pixels, "hectares": self.hectares, "not_compared": self.not_compared}
         return {"map": self.cover.path, "classes": self.classes, **areas, "pixel_values": transitions}
 
 

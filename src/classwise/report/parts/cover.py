@@ -43,11 +43,12 @@ def cover_table(cover: "ClassAreas", more: Sequence[Column] = ()) -> Table:
     columns: list[Column] = [("Class", TEXT, names), ("Value", "d", values), ("Pixels", COUNT, pixels)]
     if cover.hectares is not None:
         columns.append(("Hectares", AREA, cover.hectares[: len(names)]))
-    columns.append(("Share", SHARE, ratio(pixels, pixels.sum())))
+    columns.append(("Share", SHARE, ratio(cover.areas, cover.areas.sum())[: len(names)]))
     columns += [(heading, form, list(values)[: len(names)]) for heading, form, values in more]
     notes = ["These count pixels, so the map's errors bias them. classwise sample and assess correct for that."]
     if cover.pixels[-1]:
-        notes.append(f"{counted(int(cover.pixels[-1]), 'pixel')} of nodata (value {cover.legend.nodata}).")
+        value = "" if cover.legend.nodata in values else f" (value {cover.legend.nodata})"
+        notes.append(f"{counted(int(cover.pixels[-1]), 'pixel')} of nodata{value}.")
     if cover.hectares is None:
         notes.append("The image has no coordinate system, so areas are in pixels.")
     return Table.of(f"Mapped in {cover.path}", columns, notes)

@@ -39,7 +39,7 @@ def class_table(model: Model, scores: Scores | None, cover: "ClassAreas | None")
         columns.append(
             ("Pixels", COUNT, sizes[rows]) if cover.hectares is None else ("Hectares", AREA, cover.hectares[rows])
         )
-        columns.append(("Share", SHARE, ratio(sizes, cover.pixels[:-1].sum())[rows]))
+        columns.append(("Share", SHARE, ratio(cover.areas, cover.areas.sum())[rows]))
         if cover.pixels[-2]:
             notes.append(f"{counted(int(cover.pixels[-2]), 'pixel')} unclassified.")
         notes.append("Areas count pixels, so the map's errors bias them. classwise sample and assess correct for that.")
