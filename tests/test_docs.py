@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import json
 import re
 import shutil
 import sys
@@ -106,8 +107,9 @@ def test_the_tutorial_ends_in_hectares_of_change_with_intervals(inputs, tmp_path
     *steps, last = blocks(ROOT / "docs/tutorial.md", "sh")
     run("bash", "-eo", "pipefail", "-c", "\n".join(steps), cwd=tmp_path)
     write_reference(tmp_path / "change.tif", tmp_path / "change_reference.gpkg", count=600)
-    printed = run("bash", "-c", f"{last.strip()} --json", cwd=tmp_path).stdout
-    print(printed)
+    found = json.loads(run("bash", "-c", f"{last.strip()} --json", cwd=tmp_path).stdout)
+    cleared = found["classes"].index("forest to bare soil")
+    assert 0 <= found["area_ha_low"][cleared] < found["area_ha"][cleared] < found["area_ha_high"][cleared]
     assert geopandas.read_file(tmp_path / "cover.gpkg")["hectares"].sum() == pytest.approx(480**2 * 0.09)
 
 

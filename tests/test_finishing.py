@@ -202,7 +202,7 @@ def test_clusters_are_as_tight_as_scikit_learns(fields, out):
 
 def test_zones_are_within_their_edge_pixels_of_exactextracts(first):
     exactextract = pytest.importorskip("exactextract", reason="exactextract is not installed")
-    zones = gpd.GeoDataFrame(geometry=[point(60, 60).buffer(500), box(70, 140, 10, 100)], crs=CRS)
+    zones = gpd.GeoDataFrame(geometry=[point(600, 700).buffer(500), box(703, 104, 1207, 1302)], crs=CRS)
     exact = exactextract.exact_extract(str(first), zones, ["unique", "frac", "count"], output="pandas")
     with rasterio.open(first) as dataset:
         hectares = np.prod(dataset.res) / 1e4
@@ -220,20 +220,20 @@ def test_polygons_and_shares_in_degrees_have_ground_areas(tmp_path, monkeypatch)
     found = gpd.read_file(tmp_path / "p.gpkg").sort_values("class")
     true = found.to_crs("EPSG:6933").area.to_numpy() / 1e4  # An equal-area projection in which meridians stay straight.
     assert found["hectares"].to_numpy() == pytest.approx(true, rel=1e-4)
-    assert f"{true[1] / true.sum():.2%}" in str(report)
+    assert f"{true[1] / true.sum():.1%}" in str(report)
 
 
 def test_overlapping_features_of_one_zone_count_once_and_zones_off_the_map_are_named(first):
-    shapes = [box(0, 30, 0, 30), box(0, 30, 10, 40), box(100, 200, 0, 30)]
+    shapes = [box(0, 0, 300, 300), box(100, 0, 400, 300), box(1000, 0, 2000, 300)]
     zones = gpd.GeoDataFrame({"name": ["A", "A", "B"]}, geometry=shapes, crs=CRS)
     with pytest.warns(cw.ClasswiseWarning, match="zone B reaches beyond"):
         found = cw.inspect(first, zones=zones).areas
-    assert found[0] == pytest.approx(cw.inspect(first, zones=box(0, 30, 0, 40)).areas[0])
+    assert found[0] == pytest.approx(cw.inspect(first, zones=box(0, 0, 400, 300)).areas[0])
 
 
 def test_change_says_what_it_could_not_compare_and_keeps_the_training_areas(fields, out, tmp_path):
     cw.map_scene(*fields[:2], earlier := tmp_path / "a.tif")
-    cw.clean(earlier, later := tmp_path / "b.tif", mask=box(0, 300, 0, 600))
+    cw.clean(earlier, later := tmp_path / "b.tif", mask=box(0, 0, 3000, 6000))
     with pytest.warns(cw.ClasswiseWarning, match="50% of"):
         report = cw.change(earlier, later, out)
     assert report.not_compared == pytest.approx(report.hectares.sum())
@@ -253,7 +253,7 @@ def test_a_map_renumbered_by_clean_pairs_by_its_new_numbers(tmp_path, out):
 
 def test_parcels_keep_their_ids_and_heights_and_a_field_called_fid(fields, tmp_path):
     model, output = cw.train(fields[0], labels=fields[1], folds=0).model, tmp_path / "out.gpkg"
-    shapes = shapely.force_3d([box(0, 9, 0, 9), box(20, 29, 0, 9)], 7)
+    shapes = shapely.force_3d([box(0, 0, 90, 90), box(200, 0, 290, 90)], 7)
     gpd.GeoDataFrame({"fid": [10, 30]}, geometry=shapes, crs=CRS).to_file(tmp_path / "in.gpkg")
     cw.predict(model, fields[0], output, objects=tmp_path / "in.gpkg")
     found = gpd.read_file(output, fid_as_index=True)
@@ -267,6 +267,7 @@ def test_suggested_points_train_once_some_are_labelled(fields, tmp_path):
     cw.suggest(before, fields[0], path := tmp_path / "next.gpkg", count=6)
     points = gpd.read_file(path)
     points.loc[:1, "class"] = points["predicted"][:2]
+    points.loc[:1, "geometry"] = [point(5, 5), point(15, 5)]  # Outside the areas.
     points.to_file(path)
     assert cw.train(fields[0], labels=[fields[1], path], folds=0).model.counts.sum() == before.counts.sum() + 2
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import rasterio
 import shapely
+import xarray as xr
 from affine import Affine
 from rasterio.control import GroundControlPoint
 from rasterio.rpc import RPC
@@ -218,3 +219,68 @@ def test_72_codes_are_the_pixel_values_and_names_the_legend(image, out, tmp_path
     with rasterio.open(out) as written:
         assert (written.read(1) == np.where(H_MAP == 1, 80, 10)).all()
         assert (written.tags()["CLASS_80"], written.tags()["CLASS_10"]) == ("forest", "water")
+
+
+def test_62_stacks_given_in_another_order_are_matched_by_their_files(areas, out, tmp_path):
+    files = [write_raster(tmp_path / "optical.tif", H), write_raster(tmp_path / "radar.tif", H[:, :, ::-1])]
+    cw.predict(cw.train(files, labels=areas, method="euclidean").model, files[::-1], out)
+    assert np.array_equal(read_raster(out), H_MAP)
+
+
+def test_66_numbered_band_files_and_tiles_of_other_types_find_their_own(areas, out, tmp_path):
+    spans = {1: (4, 8), 2: (0, 4)}
+    order = [(1, 1), (1, 2), (2, 2), (2, 1)]
+    bands = [rows_of(tmp_path / f"tile{tile}_band{at}.tif", H[at - 1], *spans[tile]) for tile, at in order]
+    stacks = [
+        rows_of(tmp_path / f"{kind}.tif", H, *spans[tile], dtype=kind) for tile, kind in ((1, "uint16"), (2, "int16"))
+    ]
+    for files in (bands, stacks):
+        assert "2 bands, in 2 tiles" in str(cw.map_scene(files, areas, out, method="euclidean"))
+        assert np.array_equal(read_raster(out), H_MAP)
+
+
+def test_a_layer_that_cuts_the_map_is_named(image, areas, out, tmp_path):
+    with pytest.warns(cw.ClasswiseWarning, match=r"only the 50% .*dem\.tif"):
+        cw.map_scene([image, rows_of(tmp_path / "dem.tif", H[0], 4, 8)], areas, out, method="euclidean")
+
+
+@pytest.mark.parametrize("name", ["cloud_mask", "x_MSK_CLDPRB_20m", "x_QA"])
+def test_63_a_mask_named_for_clouds_does_not_keep_them(image, areas, out, tmp_path, name):
+    with pytest.raises(cw.DataError, match="--mask-values 1"):
+        cw.map_scene(image, areas, out, mask=write_raster(tmp_path / f"{name}.tif", np.eye(8), "uint8"))
+
+
+def test_the_clouds_of_another_day_are_refused(areas, out, tmp_path):
+    clouds = write_raster(tmp_path / "cloud_2020-04-01.tif", np.eye(8), "uint8")
+    with pytest.raises(cw.DataError, match=r"2020-04-01.*2020-03-01"):
+        cw.map_scene(write_raster(tmp_path / "h_2020-03-01.tif", H), areas, out, mask=clouds, mask_values=[1])
+
+
+@pytest.mark.parametrize("layout", ["2020-0{}-01/h.tif", "h_20200{}.tif"])
+def test_67_dates_in_folder_names_or_as_months(areas, out, tmp_path, layout):
+    files = [tmp_path / layout.format(month) for month in (3, 4)]
+    for file in files:
+        file.parent.mkdir(exist_ok=True)
+        write_raster(file, H)
+    assert "2 dates of 2 bands" in str(cw.map_scene(files, areas, out, method="euclidean"))
+
+
+def test_netcdf_with_bare_coordinates_is_the_right_way_up(tmp_path, out):
+    places = {"y": NORTH + np.arange(75.0, 0, -10), "x": EAST + np.arange(5.0, 80, 10)}
+    turned = H.transpose(0, 2, 1)
+    xr.Dataset({"a": (("y", "x"), turned[0]), "b": (("y", "x"), turned[1])}, places).to_netcdf(tmp_path / "h.nc")
+    cw.predict(cw.EuclideanClassifier().fit(H.reshape(2, -1).T, H_MAP.ravel()), tmp_path / "h.nc", out)
+    assert np.array_equal(read_raster(out), H_MAP.T)
+
+
+def test_a_category_that_training_never_saw_is_reported(image, areas, out, tmp_path):
+    soil = write_raster(tmp_path / "soil.tif", H_MAP, "uint8")
+    model = cw.train([image, soil], labels=areas, categorical="soil", method="euclidean").model
+    write_raster(soil, np.where(np.arange(8) < 2, 9, H_MAP), "uint8")
+    with pytest.warns(cw.ClasswiseWarning, match=r"never saw in 25\.0%"):
+        cw.predict(model, [image, soil], out)
+
+
+def test_indices_with_constants_refuse_raw_counts(areas, out, tmp_path):
+    with pytest.raises(cw.DataError, match="savi needs reflectance"):
+        cw.map_scene(write_raster(tmp_path / "h.tif", H, names=("red", "nir")), areas, out, features="savi")

@@ -92,7 +92,10 @@ def renumbered(channels: Sequence[Channel]) -> list[Channel]:
 def _key(band: Band, place: int) -> Any:
     if not is_generic(band.name):
         return band.input.role or name_key(band.name), bool(band.date)
-    return (place, band.siblings, True) if band.date else (place, band.siblings, band.dtype)
+    number = re.search(r"(?i)(?<![a-z])(?:band|channel|pca?|mnf)[-_ ]?(\d+)", band.stem)
+    # Lone bands of other types are other layers, such as an index and elevation.
+    dtype = band.dtype if band.siblings == 1 and not band.date else None
+    return place, band.siblings, bool(band.date), dtype, number and int(number[1])
 
 
 def _family(band: Band) -> list[str]:
@@ -139,12 +142,16 @@ def _planes(bands: list[Band], footprints: Footprints) -> dict[datetime | None, 
 def _inputs(groups: list[list[Band]]) -> list[Input]:
     """A band without a name takes the part of its file's name that tells it from the others, or else a number."""
     firsts = [group[0] for group in groups]
-    stems = {at: _words(band.stem) for at, band in enumerate(firsts) if is_generic(band.name) and band.siblings == 1}
+    stems = {band.origin: _words(band.stem) for band in firsts if is_generic(band.name)}
     names = []
     for at, band in enumerate(firsts):
         name = band.name
-        if at in stems and (len(groups) > 1 or len({own.date for own in groups[at]}) > 1):
-            name = _telling_part(stems[at], [words for other, words in stems.items() if other != at]) or name
+        others = [words for origin, words in stems.items() if origin != band.origin]
+        if is_generic(name) and band.siblings == 1:
+            if len(groups) > 1 or len({own.date for own in groups[at]}) > 1:
+                name = _telling_part(stems[band.origin], others) or name
+        elif is_generic(name) and others and (part := _telling_part(stems[band.origin], others)):
+            name = f"{part}_{band.index}"
         names.append(name or f"band_{at + 1}")
     return [
         Input(name, not is_generic(band.name), band.role or Input.called(name).role, band.wavelength)
@@ -155,5 +162,5 @@ def _inputs(groups: list[list[Band]]) -> list[Input]:
 def _telling_part(words: list[str], others: list[list[str]]) -> str:
     alike = [other for other in others if len(other) == len(words)]
     differing = [word for at, word in enumerate(words) if any(other[at] != word for other in alike)]
-    part = "_".join(differing or [word for word in words if word.isalpha()][-1:])
+    part = "_".join(differing or [word for word in words if word.isalpha()][-1:] or words[-1:])
     return f"file_{part}" if part and is_generic(part) else part

@@ -2,9 +2,11 @@
 
 import glob
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from classwise.core.errors import DataError, OptionError, counted
@@ -62,7 +64,7 @@ def opened_bands(
     sources: Sequence[Any], wanted: Sequence[Input], keeps_clouds: bool, dates: Sequence[datetime]
 ) -> tuple[list[Band], list[str]]:
     """Every band, each with the number of its file or product as its origin; and every file that they are made of."""
-    granules = [granule for source in sources for granule in _granules(source)]
+    granules = _without_repeats([granule for source in sources for granule in _granules(source)])
     read_date = split_date if dates else date_reader([stem_of(item) for item in granules if is_path(item)])
     found, files = [], [source for source in sources if is_path(source)]
     for granule in granules:
@@ -75,6 +77,8 @@ def opened_bands(
         found.append(bands)
     if dates:
         found = _dated(found, dates)
+    elif all(map(is_path, granules)):
+        found = _dated_by_folder(found)
     return [replace(band, origin=origin) for origin, bands in enumerate(found) for band in bands], files
 
 
@@ -84,6 +88,33 @@ def _granules(source: Any) -> list[Any]:
     from classwise.raster.products.finding import contents_of, is_product
 
     return contents_of(source) if is_product(source) else [source]
+
+
+def _without_repeats(granules: list[Any]) -> list[Any]:
+    """A pattern such as product/* gives each of a product's metadata files, and its band files too."""
+    products = [granule for granule in granules if hasattr(granule, "quality")]
+    firsts = {tuple(band.address for band in product.bands): product for product in reversed(products)}
+    members = {os.path.realpath(address) for addresses in firsts for address in addresses if address}
+    kept = {id(product) for product in firsts.values()}
+    return [
+        granule
+        for granule in granules
+        if (id(granule) in kept if hasattr(granule, "quality") else not _is_among(granule, members))
+    ]
+
+
+def _is_among(source: Any, paths: set[str]) -> bool:
+    return bool(paths) and is_path(source) and os.path.realpath(source) in paths
+
+
+def _dated_by_folder(granules: list[list[Band]]) -> list[list[Band]]:
+    """Where files of one name lie in a folder for each date."""
+    dates = [None if bands[0].date else split_date(Path(bands[0].raster.name).parent.name)[0] for bands in granules]
+    namesakes = Counter(stem for stem, date in {(own[0].stem, date) for own, date in zip(granules, dates, strict=True)})
+    return [
+        [replace(band, date=date) for band in bands] if date and namesakes[bands[0].stem] > 1 else bands
+        for bands, date in zip(granules, dates, strict=True)
+    ]
 
 
 def _dated(granules: list[list[Band]], dates: Sequence[datetime]) -> list[list[Band]]:

@@ -9,7 +9,7 @@ import numpy as np
 from affine import Affine
 from rasterio.windows import Window
 
-from classwise.core.errors import DataError, OptionError, listing, note
+from classwise.core.errors import DataError, OptionError, listing, note, warn
 from classwise.inputs.channels import Channel, Footprints
 from classwise.raster.bands import Band
 from classwise.raster.grid import Grid
@@ -57,7 +57,15 @@ def common_grid(channels: Sequence[Channel]) -> Grid:
             f"{listing(names)} do not overlap, and they have other bands than each other, so they are no tiles of one "
             "mosaic; give layers of one place, or tiles with the same bands"
         )
-    _refuse_partial_mosaics(channels, np.prod(high - low, axis=1))
+    areas = np.prod(high - low, axis=1)
+    _refuse_partial_mosaics(channels, areas)
+    share = (right - left) * (bottom - top) / areas[firsts.index(image[0])]
+    if share < 0.9:
+        names = dict.fromkeys(shown(firsts[at].raster.name) for at in (*low.argmax(axis=0), *high.argmin(axis=0)))
+        warn(
+            f"the map has only the {share:.0%} of the image that all layers cover ({listing(names)}); "
+            "if those are tiles, give their bands the same names"
+        )
     grid = base.cropped(Window(int(left), int(top), int(right - left), int(bottom - top)))
     return _checked(
         replace(grid, crs=base.crs or next((own.crs for own in grids if own.crs), None), control=base.control)

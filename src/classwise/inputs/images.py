@@ -111,7 +111,9 @@ def overridden(channels: list[Any], options: ValueOptions) -> list[Any]:
 def timeline_of(options: SeriesOptions, recipe: Recipe | None, is_series: bool, source: str) -> Timeline | None:
     """A model's own rules hold, but for what to do with gaps."""
     if not is_series:
-        options.refuse(f"{source} is no series; for that, its bands must recur on other dates", only=Timeline._fields)
+        options.refuse(
+            f"{source} is no series, whose bands would recur on other dates (see --dates)", only=Timeline._fields
+        )
         return None
     if recipe and recipe.timeline and any(item.date for item in recipe.inputs):
         changed = [name for name in ("period", "composite") if getattr(options, name) != getattr(recipe.timeline, name)]

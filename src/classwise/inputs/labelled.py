@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from classwise.core import limits
-from classwise.core.errors import OptionError
+from classwise.core.errors import OptionError, note
 from classwise.inputs.granules import as_raster
 from classwise.inputs.images import open_image
 from classwise.inputs.shapes import is_shapes, open_labels
@@ -61,6 +61,8 @@ def open_labelled(
         )
     scene = open_image(image, image_options, recipe, by_position)
     areas = open_areas(labels, area_options, scene.grid)
+    if image_options.crop and areas.parts.outside.any():
+        note("--crop also leaves out the labels beyond the mask; to use them all, train first and then predict --crop")
     if recipe is None:
         recipe = Recipe(
             len(scene.inputs),

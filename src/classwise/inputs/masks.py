@@ -1,7 +1,6 @@
 """What each --mask is, and which dates and tiles it applies to."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -189,6 +188,13 @@ def _is_for_some(layer: _Layer, channels: Sequence[Channel], footprints: Footpri
         if not any(band.date for band in bands):
             raise DataError(f"{layer.name} has several dates, but the image has none; give its date with --dates")
         return True
+    first, days = layer.members[0], {band.date.date() for band in bands if band.date}
+    is_of_one_day = layer.scheme.name or quality.suggests_clouds(first.title)
+    if first.date and days and first.date.date() not in days and is_of_one_day:
+        raise DataError(
+            f"{layer.name} is of {first.date:%Y-%m-%d}, but the image is of {listing(sorted(days))}; "
+            "give the mask of the same date"
+        )
     if all(len(channel.bands) == 1 for channel in channels):
         return False
     shares = [_members_for(band, layer, footprints) for band in bands]
@@ -224,9 +230,8 @@ def _meaning(name: str, members: list[Band], is_a_set: bool) -> Scheme:
             )
         return scheme
     scheme = quality.looks_like(seen)
-    is_of_clouds = is_a_set and re.search(r"(?i)cloud|cld|shadow", name)
-    if (scheme is quality.FMASK and not is_a_set) or (not scheme and is_of_clouds):
-        flagged = "2,4" if scheme else listing(f"{value:g}" for value in sorted(seen - {0})).replace(" ", "") or "1"
+    if (scheme is quality.FMASK and not is_a_set) or (not scheme and quality.suggests_clouds(first.title)):
+        flagged = "2,4" if scheme else ",".join(f"{value:g}" for value in sorted(seen - {0})[:5]) or "1"
         raise DataError(
             f"{name} seems to mark clouds, but a plain mask keeps just what is not 0; say what to leave out, "
             f"as with --mask-values {flagged}, or --mask-values 0"

@@ -88,6 +88,8 @@ def by_date(band: XarrayBand) -> dict[datetime | None, XarrayBand]:
     if dim is None:
         return {None: band}
     moments = band.values[dim].values.astype("datetime64[s]").tolist()
+    if None in moments:
+        raise DataError(f"the coordinate {dim!r} has a missing time; drop that step, or give it its date")
     if len(set(moments)) < len(moments):
         raise DataError(f"the coordinate {dim!r} has the same time twice; merge those, as with groupby")
     days = Counter(moment.date() for moment in moments)

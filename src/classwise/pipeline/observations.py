@@ -79,6 +79,10 @@ class Observations:
             cause = "under cloud, nodata or masked" if self.clouds else "nodata or masked"
             warn(f"every pixel of {scene.name} is {cause}, so the map is empty")
         bands = np.array([item.band.name for item in scene.inputs])
+        for name in sorted({item.band.name for item in scene.inputs if item.category is not None}):
+            is_unknown = ~self.features[:, : len(bands)][:, bands == name].any(axis=1)
+            if is_unknown.any():
+                warn(f"{name} has a category that the model never saw in {is_unknown.mean():.1%} of the pixels")
         is_missing = ~np.isfinite(np.concatenate(self.probes)[:, : len(bands)])
         lacking = {name: is_missing[:, bands == name].any(axis=1) for name in set(bands[is_missing.any(axis=0)])}
         is_alone = sum(lacking.values()) == 1

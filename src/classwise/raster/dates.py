@@ -22,7 +22,7 @@ _SPELLINGS = (
     rf"(?<!\d){_YEAR}[-_. ]?{_MONTH_NAME}[-_. ]?(?P<day>\d\d?)?(?!\d)",
     rf"(?<![a-z]){_MONTH_NAME}[-_. ]?{_YEAR}(?!\d)",
 )
-_MONTH_ONLY = rf"(?<!\d){_YEAR}[-_](?P<month>\d\d)(?![^_.])"
+_MONTH_ONLY = rf"(?<!\d){_YEAR}[-_]?(?P<month>\d\d)(?![^_.])"
 _YEAR_LAST = rf"(?<!\d)(?P<first>\d\d?)(?P<mark>[-_./])(?P<other>\d\d?)(?P=mark){_YEAR}(?!\d)"
 _TAGS = ("acquisitiondatetime", "acquisitiondate", "acquisitiontime", "dateacquired", "sensingtime", "datetime", "date")
 _UNITS = {

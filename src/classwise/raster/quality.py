@@ -64,7 +64,7 @@ _BY_NAME = {
     "qa_pixel": LANDSAT,
     "pixel_qa": Scheme("Landsat pixel_qa", bits(3, 5) + _high(8), bits(0)),
     "01_(t1|t2|rt)_bqa": Scheme("Landsat BQA", bits(4) + _high(7, 11), bits(0)),
-    "scl": SCL,
+    "scl|scene_classification": SCL,
     "qa60": Scheme("Sentinel-2 QA60", bits(10, 11)),
     "msk_classi(_b00)?": Scheme("Sentinel-2 MSK_CLASSI", _bands(0, 1)),
     "clm_r[12]": Scheme("MAJA CLM", bits(*range(8))),
@@ -93,6 +93,12 @@ def named_scheme(name: str) -> Scheme | None:
 
 def is_auxiliary(name: str) -> bool:
     return _ends_in(_AUXILIARY, name)
+
+
+def suggests_clouds(name: str) -> bool:
+    """Of a mask that is no known quality band. One that is named for the clear sky does not."""
+    words = re.sub(r"[\W_]+", "_", name.lower())
+    return bool(re.search(r"cloud(?!_?(free|less))|cld|shadow|(^|_)b?qa(_|$)", words)) and "no_cloud" not in words
 
 
 def looks_like(seen: set[float]) -> Scheme | None:

@@ -33,6 +33,8 @@ warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 _GREATEST_BLOCK_BYTES = 2**24
 _WORKER_CACHE_BYTES = 2**27
 _REMOTE = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "GDAL_HTTP_MAX_RETRY": 2, "GDAL_HTTP_RETRY_DELAY": 1}
+# Otherwise GDAL ignores x and y that lack CF attributes, as xarray writes them, and turns the image upside down.
+_NETCDF = {"GDAL_NETCDF_IGNORE_XY_AXIS_NAME_CHECKS": "YES"}
 MASK_BAND = 0  # As a band index: the file's own validity mask.
 
 
@@ -59,7 +61,7 @@ def shown(text: PathLike) -> str:
 
 def open_raster(path: PathLike, may_hold_others: bool = False) -> Any:
     try:
-        with rasterio.Env(**_REMOTE) if is_remote(path) else nullcontext():
+        with rasterio.Env(**_NETCDF, **(_REMOTE if is_remote(path) else {})):
             dataset = rasterio.open(path, sharing=False)
     except RasterioError as error:
         if is_remote(path):

@@ -26,6 +26,7 @@ ROLES = {
 }
 _ROLE_OF_SPELLING = {spelling: role for role, others in ROLES.items() for spelling in (role, *others)}
 _STAND_INS = {"nir": "nir08", "nir08": "nir"}  # Most sensors have only one of them.
+_CENTRES = {"blue": 490, "green": 560, "red": 665, "rededge1": 705, "nir": 842, "swir1": 1610, "swir2": 2200}
 _SAME_WAVELENGTH, _OTHER_WAVELENGTH = 0.01, 0.1  # As shares of it.
 
 
@@ -78,6 +79,14 @@ class Input(NamedTuple):
 def columns_called(names: Sequence[str]) -> list[Input]:
     """A table's author chose its names, so even band_2 says which column it is."""
     return [Input.called(name)._replace(is_named=True) for name in names]
+
+
+def nearest_to_role(inputs: Sequence[Input], role: str | None) -> int | None:
+    """Of bands that have only wavelengths, the one within 3% of Sentinel-2's band of that role."""
+    if role not in _CENTRES:
+        return None
+    gaps = {at: abs(item.wavelength / _CENTRES[role] - 1) for at, item in enumerate(inputs) if item.wavelength}
+    return min((at for at in gaps if gaps[at] <= 0.03), key=gaps.__getitem__, default=None)
 
 
 class Catalogue:

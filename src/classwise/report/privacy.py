@@ -40,4 +40,4 @@ def sections_without_folders(report: Report, detail: Detail) -> Iterator[Section
         if isinstance(section, Table):
             yield replace(section, title=shorten(section.title), notes=[*map(shorten, section.notes)])
         else:
-            yield section._make(map(shorten, section))
+            yield type(section)(*map(shorten, section))

@@ -6,6 +6,7 @@ import re
 from pathlib import PurePosixPath
 from xml.etree import ElementTree
 
+from classwise.core.errors import note
 from classwise.raster.dates import split_date
 from classwise.raster.products.folders import Folder
 from classwise.raster.products.listing import Listed, Product
@@ -39,7 +40,10 @@ def landsat_product(folder: Folder, metadata: str, name: str) -> Product:
         if band := re.fullmatch(r"FILE_NAME_BAND_((?:ST_B)?(\d+(?:_VCID_\d)?))", key):
             role, wavelength = spectrum_of(sensor, f"B{band[2]}")
             factors = _factors(facts, band[1], is_level_2)
-            is_dead = not factors and any(f"RADIANCE_MULT_BAND_{band[1]}" in entries for entries in kept)
+            keys = [f"{kind}_MULT_BAND_{band[1]}" for kind in ("REFLECTANCE", "RADIANCE")]
+            declared = [key for key in keys if any(key in entries for entries in kept)]
+            if is_dead := bool(declared) and not float(facts.get(declared[0], 0)):
+                note(f"{name} has no factors for B{band[2]}, which is no default band if others have them")
             # The panchromatic band repeats others on four times the pixels, and surface temperature has holes.
             optional = role == "pan" or band[1].startswith("ST_") or is_dead
             item = Input(f"B{band[2]}", True, role, wavelength)

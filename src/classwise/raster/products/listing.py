@@ -10,7 +10,7 @@ from classwise.core.threads import run_all
 from classwise.raster.bands import Band, bands_of
 from classwise.raster.mask import Flags
 from classwise.raster.quality import Scheme
-from classwise.raster.source import Raster, is_remote
+from classwise.raster.source import Raster, is_remote, shown
 from classwise.recipe.inputs import Catalogue, Input
 
 
@@ -65,7 +65,9 @@ class Product(NamedTuple):
 
 
 def _opened(listed: Listed) -> Band:
-    band, item = bands_of(Raster(str(listed.address)))[0][0], listed.input
+    (band, *others), item = bands_of(Raster(str(listed.address)))[0], listed.input
+    if others:
+        raise DataError(f"{shown(band.raster.name)} is listed as one band, but has several; give that file itself")
     if listed.scale is not None:
         band = replace(band, scale=listed.scale, offset=listed.offset)
     nodata = band.nodata if listed.nodata is None else listed.nodata

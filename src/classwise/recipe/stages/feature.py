@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from classwise.core.errors import DataError, listing
-from classwise.recipe.inputs import Catalogue, Input
+from classwise.recipe.inputs import Catalogue, Input, nearest_to_role
 from classwise.recipe.stages.block import Block
 
 
@@ -45,6 +45,8 @@ def places_of(band: str, inputs: Sequence[Input], user: str) -> dict[str | None,
     """Where a band is on each of its dates, or under None if it has none."""
     bands = list(dict.fromkeys(item.band for item in inputs if item.category is None))
     at = Catalogue(bands).find(Input.called(band))
+    if at is None:
+        at = nearest_to_role(bands, Input.called(band).role)
     if at is None:
         raise DataError(f"{user} needs the band {band}, but there are only {listing(bands)}; use one of those names")
     return {item.date: place for place, item in enumerate(inputs) if item.band == bands[at]}

@@ -11,7 +11,6 @@ from classwise.kernels import formulas as kernel
 from classwise.recipe.inputs import Input
 from classwise.recipe.stages.feature import Canvas, Feature, places_of
 
-# EVI, SAVI and MSAVI SAVI take reflectance from 0 to 1.
 INDICES = {
     "ndvi": "(nir - red) / (nir + red)",
     "gndvi": "(nir - green) / (nir + green)",
@@ -28,6 +27,7 @@ INDICES = {
     "bsi": "(swir1 + red - nir - blue) / (swir1 + red + nir + blue)",
     "msavi": "nir + 0.5 - sqrt((nir + 0.5) ** 2 - 2 * (nir - red))",
 }
+_OF_REFLECTANCE = ("evi", "savi", "msavi")  # Their constants mean nothing in other units.
 _OPERATORS = {ast.Add: kernel.ADD, ast.Sub: kernel.SUBTRACT, ast.Mult: kernel.MULTIPLY, ast.Div: kernel.DIVIDE}
 _FUNCTIONS = {("sqrt", 1): kernel.ROOT, ("abs", 1): kernel.ABSOLUTE, ("min", 2): kernel.LEAST, ("max", 2): kernel.MOST}
 _HIGHEST_POWER = 16
@@ -38,7 +38,7 @@ Step = tuple[int, float | str]  # With a band's name or a number.
 def index(name: str, argument: str, bands: Sequence[Input], _: Sequence[Input]) -> "Formula":
     if argument:
         raise OptionError(f"{name} takes nothing after a colon; for other bands write a formula, as in x=(B5-B4)/B4")
-    return Formula(name, INDICES[name], bands)
+    return (ReflectanceIndex if name in _OF_REFLECTANCE else Formula)(name, INDICES[name], bands)
 
 
 class Formula(Feature):
@@ -71,6 +71,22 @@ class Formula(Feature):
         for program, plane in zip(self.programs, out, strict=True):
             stack = np.empty((len(program.steps) + 2, kernel.CHUNK))
             kernel.evaluate(program, canvas.planes, canvas.block.coding, stack, plane.reshape(-1))
+
+
+class ReflectanceIndex(Formula):
+    def __init__(self, name: str, text: str, inputs: Sequence[Input]) -> None:
+        super().__init__(name, text, inputs)
+        self.name, self.nir = name, next(iter(places_of("nir", inputs, name).values()))
+
+    def compute(self, canvas: Canvas, out: np.ndarray) -> None:
+        some = canvas.block[::7, ::7].band(self.nir)
+        some = some[np.isfinite(some)]
+        if len(some) and (typical := np.median(some)) > 10:
+            raise DataError(
+                f"{self.name} needs reflectance from 0 to 1, but nir is about {typical:,.0f}; give the product's "
+                "metadata file or --band-scale, or use a ratio such as ndvi"
+            )
+        super().compute(canvas, out)
 
 
 def _steps(node: ast.expr) -> Iterator[Step]:
