@@ -12,14 +12,17 @@ from qgis import utils
 from qgis.core import (
     QgsApplication,
     QgsFeature,
+    QgsProcessingAlgRunnerTask,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
+    QgsProcessingOutputLayerDefinition,
     QgsProcessingParameterDefinition,
     QgsProject,
     QgsVectorLayer,
 )
+from qgis.PyQt.QtCore import QEventLoop
 
 gdal.UseExceptions()
 COMMAND = os.environ["CLASSWISE_COMMAND"]
@@ -153,11 +156,24 @@ def test_suggest_gives_the_commands_points(processing, home, tmp_path):
 
 def test_a_map_loads_with_its_names_and_colours(processing, inputs):
     path = processing.runAndLoadResults(
-        "classwise:map", inputs | {"OUTPUT": "TEMPORARY_OUTPUT", "COLORS": "water=#010203"}
+        "classwise:map", inputs | {"OUTPUT": "TEMPORARY_OUTPUT", "COLORS": "marsh=#010203"}
     )["OUTPUT"]
     (layer,) = [layer for layer in QgsProject.instance().mapLayers().values() if layer.source() == path]
     classes = {own.label: own.color.name() for own in layer.renderer().classes()}
-    assert len(classes) == 8 and classes["water"] == "#010203"
+    assert len(classes) == 8 and classes["marsh"] == "#010203"
+
+
+def test_a_map_is_loaded_when_the_work_runs_in_the_background_as_from_the_dialog(processing, inputs):
+    context, loop = QgsProcessingContext(), QEventLoop()
+    context.setProject(QgsProject.instance())
+    output = QgsProcessingOutputLayerDefinition("TEMPORARY_OUTPUT", QgsProject.instance())
+    algorithm = QgsApplication.processingRegistry().algorithmById("classwise:map")
+    task = QgsProcessingAlgRunnerTask(algorithm, inputs | {"OUTPUT": output}, context, _log := Log())
+    task.executed.connect(loop.quit)
+    QgsApplication.taskManager().addTask(task)
+    loop.exec()
+    (details,) = context.layersToLoadOnCompletion().values()
+    assert details.postProcessor()
 
 
 def test_a_sample_is_labelled_blind_from_a_list_and_assessed_unsaved(processing, home):
@@ -166,7 +182,7 @@ def test_a_sample_is_labelled_blind_from_a_list_and_assessed_unsaved(processing,
     )["OUTPUT"]
     (layer,) = [layer for layer in QgsProject.instance().mapLayers().values() if layer.source().startswith(path)]
     reference = layer.fields().indexOf("reference")
-    assert {"water": "water"} in layer.editorWidgetSetup(reference).config()["map"]
+    assert {"marsh": "marsh"} in layer.editorWidgetSetup(reference).config()["map"]
     assert layer.editorWidgetSetup(layer.fields().indexOf("stratum")).type() == "Hidden"
     assert [own.name for own in layer.attributeTableConfig().columns() if own.name and not own.hidden] == [
         "fid",
@@ -174,7 +190,7 @@ def test_a_sample_is_labelled_blind_from_a_list_and_assessed_unsaved(processing,
     ]
     layer.startEditing()
     for feature in layer.getFeatures():
-        layer.changeAttributeValue(feature.id(), reference, "water")
+        layer.changeAttributeValue(feature.id(), reference, "marsh")
     processing.run("classwise:assess", {"MAP": str(home / "map.tif"), "LABELS": layer}, feedback=(log := Log()))
     layer.commitChanges()
     assert log.printed.splitlines()[0] == classwise("assess", home / "map.tif", "--labels", path).splitlines()[0]
@@ -190,7 +206,7 @@ def test_selected_and_unsaved_features_of_a_scratch_layer_are_what_trains(proces
         copy.setGeometry(feature.geometry())
         copy["class"] = feature["class"]
         scratch.addFeature(copy)
-    scratch.selectByExpression("class IN ('water', 'forest')")
+    scratch.selectByExpression("class IN ('marsh', 'forest')")
     chosen = QgsProcessingFeatureSourceDefinition(scratch.id(), selectedFeaturesOnly=True)
     assert (
         pixels(
@@ -208,13 +224,14 @@ def test_selected_and_unsaved_features_of_a_scratch_layer_are_what_trains(proces
 
 def test_warnings_and_errors_are_the_commands_own(processing, inputs, monkeypatch):
     processing.run(
-        "classwise:train", inputs | {"MAX_PER_CLASS": 9, "OUTPUT": "TEMPORARY_OUTPUT"}, feedback=(log := Log())
+        "classwise:train", inputs | {"MAX_PER_CLASS": 4, "OUTPUT": "TEMPORARY_OUTPUT"}, feedback=(log := Log())
     )
     assert "covariances are shrunk" in log.warnings[0]
     with pytest.raises(QgsProcessingException, match="has no band 'swir9'"):
         processing.run("classwise:map", inputs | {"BANDS": "swir9", "OUTPUT": "TEMPORARY_OUTPUT"})
-    with pytest.raises(QgsProcessingException, match="would be overwritten"):
-        processing.run("classwise:train", inputs | {"OUTPUT": inputs["LABELS"]})
+    with pytest.raises(QgsProcessingException):
+        processing.run("classwise:train", inputs | {"OUTPUT": inputs["LABELS"]}, feedback=log)
+    assert "would be overwritten" in log.textLog()
     monkeypatch.setenv("CLASSWISE_COMMAND", "/nowhere/classwise")
     with pytest.raises(QgsProcessingException, match="uv tool install"):
         processing.run("classwise:map", inputs | {"OUTPUT": "TEMPORARY_OUTPUT"})

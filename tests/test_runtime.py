@@ -2,10 +2,13 @@
 
 import os
 import sys
+import threading
+import warnings
 
 import pytest
 
 from classwise.core import machine
+from classwise.core.threads import run_all
 from tests.support import posix_only, run
 
 COMPILED, ROUNDABOUT = "compiling kernels", "compiled afresh"
@@ -155,3 +158,23 @@ def test_56_the_limits_of_a_container_apply(tmp_path, monkeypatch, memberships, 
     monkeypatch.setattr(machine, "_MEMBERSHIPS", tmp_path / "own")
     monkeypatch.setattr(machine, "_core_quotas", machine._core_quotas.__wrapped__)
     assert (machine.memory_bytes(), machine.core_count()) == (500_000_000, 1)
+
+
+def test_threads_that_silence_warnings_at_once_do_not_leave_them_silenced():
+    both_in, first_out = threading.Barrier(2), threading.Event()
+
+    def silence(is_first):
+        if not is_first:
+            both_in.wait()
+        with warnings.catch_warnings(action="ignore"):
+            both_in.wait()
+            if is_first:
+                both_in.wait()
+            else:
+                first_out.wait()
+        first_out.set()
+
+    before = list(warnings.filters)
+    with cw.use_threads(2):
+        run_all(silence, [True, False])
+    assert warnings.filters == before

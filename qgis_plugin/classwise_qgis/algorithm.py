@@ -1,6 +1,5 @@
 """One command as a Processing algorithm."""
 
-import html
 import json
 from pathlib import Path
 from typing import Any
@@ -40,9 +39,7 @@ class Algorithm(QgsProcessingAlgorithm):
         return self.provider().icon()
 
     def shortHelpString(self) -> str:
-        return html.escape(
-            f"{self.form['summary']}\nEach parameter's tooltip explains it. Leave one empty for its default."
-        )
+        return "Each parameter's tooltip explains it. Leave one empty for its default."
 
     def initAlgorithm(self, _: Any = None) -> None:
         for parameter in parameters_of(self.form):
@@ -62,12 +59,15 @@ class Algorithm(QgsProcessingAlgorithm):
                 raise QgsProcessingException(f"{output} is an input and would be overwritten; choose another name")
         self.result = QgsProcessingUtils.generateTempFilename("result.json")
         self.arguments = [self.command, *flags, f"--report={self.result}", "--", *inputs]
+        # QGIS forgets these when the work runs on another thread, so they are handed back after it.
+        self.to_load = context.layersToLoadOnCompletion()
         return True
 
     def processAlgorithm(self, _: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback) -> Values:
         if not run(self.arguments, list(self.outputs.values()), feedback):
-            context.setLayersToLoadOnCompletion({})
             return {}
+        for path, details in self.to_load.items():
+            context.addLayerToLoadOnCompletion(path, details)
         output = self.outputs.get("OUTPUT", "")
         if context.willLoadLayerOnCompletion(output):
             details = context.layerToLoadOnCompletionDetails(output)

@@ -20,15 +20,16 @@ from qgis.core import (
 
 Option = dict[str, Any]  # As forms.json has it.
 
+_FIRST = ("labels", "field", "method", "auto")
 _MODELS = "classwise models (*.cw)"
 _FILTERS = {"model output": _MODELS, "figure output": "PNG (*.png);;PDF (*.pdf);;SVG (*.svg)"}
 _OUTPUT_TITLES = {"map output": "Map", "points output": "Points", "model output": "Model"}
 _TITLES = {
-    "image": "Image: a stack, its band files, or several tiles or dates",
+    "image": "Image: bands, tiles or dates",
     "labels": "Labelled polygons or points",
     "field": "Field of classes",
-    "auto": "Choose the method, features and smoothing automatically",
-    "mask": "Masks: polygons to keep, or cloud masks",
+    "auto": "Choose the method and more for me",
+    "mask": "Masks: areas to keep, or clouds",
     "merge": "Merge or rename, as in crops=maize+wheat",
     "min_area": "Minimum area, as in 0.5ha",
     "majority": "Size of the majority filter, as in 3",
@@ -38,7 +39,7 @@ _TITLES = {
 
 def parameters_of(form: dict[str, Any]) -> list[QgsProcessingParameterDefinition]:
     parameters = [parameter for name in form["arguments"] for parameter in _of_argument(name)]
-    for option in sorted(form["options"], key=lambda option: option["name"] != "field" and option["name"] != "labels"):
+    for option in sorted(form["options"], key=lambda option: option["name"] not in _FIRST):
         parameter = _of_option(option)
         parameter.setHelp(option["help"])
         parameters.append(parameter if option["everyday"] else _advanced(parameter))
@@ -66,7 +67,7 @@ def _of_argument(name: str) -> list[QgsProcessingParameterDefinition]:
         return [QgsProcessingParameterFile("MODEL", "Model", fileFilter=_MODELS)]
     if name != "image":
         return [QgsProcessingParameterRasterLayer(name.upper(), _title(name))]
-    product = "Or a product as it was downloaded: its archive, metadata file or STAC item"
+    product = "Or a product's archive or metadata"
     return [
         QgsProcessingParameterMultipleLayers("IMAGE", _title(name), QgsProcessing.SourceType.TypeRaster, optional=True),
         QgsProcessingParameterFile("PRODUCT", product, optional=True),

@@ -8,6 +8,7 @@ import math
 import os
 import sys
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
@@ -100,16 +101,18 @@ def _pooled(
 
     pool = ThreadPoolExecutor(threads, initializer=become_worker)
     pending: deque[Future[Result]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) >= ahead * threads:
+    # rasterio silences all warnings for a moment. Threads that do so at once would leave them silenced for good.
+    with warnings.catch_warnings():
+        try:
+            for item in items:
+                pending.append(pool.submit(function, item))
+                if len(pending) >= ahead * threads:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        abandoned.set()
-        pool.shutdown(cancel_futures=True)
+        finally:
+            abandoned.set()
+            pool.shutdown(cancel_futures=True)
 
 
 def run_all(function: Callable[[Item], Result], items: Iterable[Item], operations: float = math.inf) -> list[Result]:
