@@ -2,6 +2,7 @@
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import cv2
@@ -110,8 +111,7 @@ def features():
         ours = stage(f"mean:{size}", f"std:{size}")
         yield from _filter_contests(f"Mean and deviation, {size} pixels", ours, blocks, tiles, peers)
     shares = [np.ascontiguousarray((tile / tile.sum(axis=0)).transpose(1, 2, 0), np.float32) for tile in tiles]
-    for block, own in zip(blocks, shares, strict=True):
-        block.probabilities, block.codes = own, own.argmax(axis=2).astype(np.int32)
+    blocks = [replace(blocks[0], probabilities=own, codes=own.argmax(axis=2).astype(np.int32)) for own in shares]
     for size in (5, 31):
         peers = {
             "SciPy": lambda own, size=size: ndimage.uniform_filter(own, (size, size, 1)).argmax(axis=2),

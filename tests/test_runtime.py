@@ -8,7 +8,7 @@ import warnings
 import pytest
 
 from classwise.core import machine
-from classwise.core.threads import run_all
+from classwise.core.threads import run_all, use_threads
 from tests.support import posix_only, run
 
 COMPILED, ROUNDABOUT = "compiling kernels", "compiled afresh"
@@ -175,6 +175,6 @@ def test_threads_that_silence_warnings_at_once_do_not_leave_them_silenced():
         first_out.set()
 
     before = list(warnings.filters)
-    with cw.use_threads(2):
+    with use_threads(2):
         run_all(silence, [True, False])
     assert warnings.filters == before

@@ -109,16 +109,7 @@ def smooth(probabilities: np.ndarray, size: int, scratch: np.ndarray, codes: np.
             _add_probabilities(probabilities[row - size], -1.0, sums[half * classes :])
         if row < half:
             continue
-        for k in range(classes):
-            total, own, line = 0.0, sums[k:], window[k:]
-            for i in range(size - 1):
-                total += own[i * classes]
-            ahead = own[(size - 1) * classes :]
-            for i in range(width):
-                at = np.uint64(i * classes)
-                total += ahead[at]
-                line[at] = total
-                total -= own[at]
+        _sum_along(sums, size, classes, window[: width * classes])
         _choose(window, codes[row - half], probabilities[row - half], out[row - half])
 
 
@@ -130,6 +121,18 @@ def _add_probabilities(line: np.ndarray, sign: float, sums: np.ndarray) -> None:
 
 
 @helper
+def _sum_along(sums: np.ndarray, size: int, classes: int, window: np.ndarray) -> None:
+    """Each pixel's window is that of the one before, with a column more and a column less."""
+    for k in range(classes):
+        window[k] = 0
+        for i in range(size):
+            window[k] += sums[i * classes + k]
+    later, entering = window[classes:], sums[size * classes :]
+    for i in range(len(later)):
+        later[i] = window[i] + (entering[i] - sums[i])
+
+
+@helper
 def _choose(window: np.ndarray, codes: np.ndarray, before: np.ndarray, out: np.ndarray) -> None:
     classes = np.uint64(len(out) // len(codes))
     for i in range(len(codes)):
@@ -138,7 +141,9 @@ def _choose(window: np.ndarray, codes: np.ndarray, before: np.ndarray, out: np.n
         best, whole = window[first + winner], before[first] * 0
         for k in range(classes):
             own = window[first + k]
-            winner, best, whole = (k if own > best else winner), max(own, best), whole + own
+            winner = k if own > best else winner
+            best = own if own > best else best
+            whole += own
         factor = 1 / whole
         for k in range(classes):
             out[first + k] = window[first + k] * factor
