@@ -44,12 +44,7 @@ def cloudy_dates(side):
                 out.write(values.astype(np.int16), 1)
                 out.nodata = -32768
 
-    def label(path):
-        with rasterio.open(SLOVENIA / "lulc.tif") as source, rasterio.open(path, "w", **source.profile) as out:
-            labels = source.read(1)
-            out.write(np.where(np.bincount(labels.ravel())[labels] >= 240, labels, 0), 1)  # The peer cannot shrink.
-
-    return made(f"dates{side}", make), made("dates_labels.tif", label)
+    return made(f"dates{side}", make), SLOVENIA / "lulc.tif"
 
 
 def series():
@@ -59,9 +54,9 @@ def series():
 
     for side in (2000, 6400):
         folder, labels = cloudy_dates(side)
-        ours = f"classwise map {folder}/*.tif --labels {labels} -o {WORK}/ours.tif"
+        ours = f"classwise map {folder}/*.tif --labels {labels} --method euclidean -o {WORK}/ours.tif"
         name = f"24 cloudy dates, {side:,} x {side:,}"
-        peers = {"xarray, Dask and Spectral Python": f"{PEER} series {folder} {labels} {WORK}/theirs.tif"}
+        peers = {"xarray, Dask and NearestCentroid": f"{PEER} series {folder} {labels} {WORK}/theirs.tif"}
         yield Contest(name, ours, peers, 8, same_maps) if side == 2000 else Contest(name, ours, {}, repeats=2)
 
 

@@ -31,8 +31,8 @@ def written_like(path, output):
 
 def series(folder, labels, output):
     import dask.array as da
-    import spectral
     import xarray as xr
+    from sklearn.neighbors import NearestCentroid
 
     def read(block_info):
         _, rows, columns = block_info[None]["array-location"]
@@ -47,10 +47,13 @@ def series(folder, labels, output):
     dates = np.array([path.stem[5:15] for path in paths], "datetime64[ns]")
     truth, shape = rasterio.open(labels).read(1), rasterio.open(paths[0]).shape
     cube = da.map_blocks(read, chunks=da.core.normalize_chunks((-1, 256, 256), (len(paths), *shape)), dtype=np.float32)
-    spectral.settings.show_progress = False
     training = filled(cube[:, : truth.shape[0], : truth.shape[1]]).compute()
-    rule = spectral.GaussianClassifier(spectral.create_training_classes(training, truth))
-    classes = filled(cube).map_blocks(rule.classify_image, drop_axis=2, dtype=np.uint8).compute()
+    rule = NearestCentroid().fit(training[truth > 0], truth[truth > 0])
+
+    def classify(tile):
+        return rule.predict(tile.reshape(-1, len(paths))).reshape(tile.shape[:2])
+
+    classes = filled(cube).map_blocks(classify, drop_axis=2, dtype=np.uint8).compute()
     with written_like(paths[0], output) as out:
         out.write(classes.astype(np.uint8), 1)
 

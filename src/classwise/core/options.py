@@ -7,6 +7,7 @@ import math
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import field, fields
+from functools import cache
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -53,6 +54,11 @@ def flag(name: str) -> str:
 
 def options_of(kind: Any) -> list[Option]:
     """Those that a dataclass declares or inherits."""
+    return list(_declared(kind if isinstance(kind, type) else type(kind)))
+
+
+@cache
+def _declared(kind: type) -> list[Option]:
     declared = [(item, item.metadata["option"]) for item in fields(kind) if "option" in item.metadata]
     return [own._replace(name=item.name, annotation=_accepted(own.parse, item.type)) for item, own in declared]
 

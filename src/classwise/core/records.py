@@ -23,7 +23,10 @@ def keyword_record(kind: Kind) -> Kind:
 
 
 def _initialise(self: Any, *values: Any, **keywords: Any) -> None:
-    for at, item in enumerate(fields(self)):
+    declared = fields(self)
+    if len(values) > len(declared):
+        raise TypeError(f"{type(self).__name__} takes only {len(declared)} values")
+    for at, item in enumerate(declared):
         if at < len(values):
             value = values[at]
         elif item.default_factory is not MISSING and item.name not in keywords:

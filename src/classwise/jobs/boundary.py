@@ -5,7 +5,7 @@ import os
 import textwrap
 from collections.abc import Callable
 from dataclasses import replace
-from functools import wraps
+from functools import cache, wraps
 from numbers import Real
 from typing import Any, TypeVar
 
@@ -85,8 +85,13 @@ def _is_group(annotation: Any) -> bool:
     return isinstance(annotation, type) and issubclass(annotation, Options)
 
 
+@cache
+def _indented(text: str) -> str:
+    return "    " + (text if len(text) <= 100 else "\n    ".join(textwrap.wrap(text, 100)))
+
+
 def _documented(text: str, options: list[Option]) -> str:
     """With the options after the function's own parameters."""
     own, _, examples = text.partition("\n\nExamples\n")
-    entries = [f"{item.name}\n{textwrap.indent(textwrap.fill(item.help, 100), '    ')}" for item in options]
+    entries = [f"{item.name}\n{_indented(item.help)}" for item in options]
     return "\n".join([own, *entries, "", "Examples", examples])

@@ -93,7 +93,7 @@ def _root() -> Path:
 def _ingredients(function: Any, seen: set[Any]) -> Iterator[bytes]:
     """The source file of a function and of each that it calls, and the constants that they take from anywhere."""
     seen.add(function)
-    yield _source(Path(function.__code__.co_filename))
+    yield _source(function.__code__.co_filename)
     names = function.__code__.co_names
     modules = [value for value in map(function.__globals__.get, names) if isinstance(value, ModuleType)]
     scopes = [function.__globals__, *(vars(module) for module in modules if module is not np)]
@@ -105,8 +105,8 @@ def _ingredients(function: Any, seen: set[Any]) -> Iterator[bytes]:
 
 
 @cache
-def _source(path: Path) -> bytes:
-    return hashlib.sha256(path.read_bytes()).digest()
+def _source(path: Path | str) -> bytes:
+    return hashlib.sha256(Path(path).read_bytes()).digest()
 
 
 def _digest(*parts: object) -> str:
