@@ -6,7 +6,7 @@ from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 
 import classwise as cw
 from benchmarks.contest import Contest, accuracy_check, same_labels
-from benchmarks.inputs import scene_pixels, table
+from benchmarks.inputs import table
 from classwise.inputs.models import as_model
 
 
@@ -24,7 +24,7 @@ def stumps_fit():
             f"Boosted stumps fit, 200 rounds, {name}",
             lambda X=X, y=y, ours=ours: ours.fit(X, y),
             peers,
-            2,
+            4,
             accuracy_check(*test),
         )
 
@@ -40,10 +40,6 @@ def forest_contest(name, X, y, rows, target):
     )
 
 
-def forest_predict():
-    yield forest_contest("Forest predict, 100 trees, 2M scene pixels", *scene_pixels(2_000_000), 8)
-
-
 def deep_forests():
     for name in ("satimage", "letter"):
         X, y, rows, _ = table(name)
@@ -52,5 +48,5 @@ def deep_forests():
         yield forest_contest(f"Forest predict, 100 deep trees, 100,000 rows like {name}", X, y, rows, 2)
 
 
-TARGETS = [stumps_fit, forest_predict]
+TARGETS = [stumps_fit]
 WIDE = [deep_forests]

@@ -8,7 +8,7 @@ from sklearnex.neighbors import KNeighborsClassifier as OneDALClassifier
 
 import classwise as cw
 from benchmarks.contest import Contest
-from benchmarks.inputs import scene_pixels, table
+from benchmarks.inputs import hard_pixels, table
 from classwise.samples import dense
 
 
@@ -56,7 +56,7 @@ TREES = ("oneDAL kd-tree", "pykdtree", "scikit-learn")
 
 def knn_mnist():
     X, y, queries, _ = table("mnist")
-    yield knn_contest("Exact 5-NN, MNIST", dense(X).astype(np.float32), y, dense(queries).astype(np.float32), 5, 5)
+    yield knn_contest("Exact 5-NN, MNIST", dense(X).astype(np.float32), y, dense(queries).astype(np.float32), 5, 6)
 
 
 def knn_random():
@@ -67,13 +67,15 @@ def knn_random():
 
 
 def knn_pixels():
-    yield knn_contest("Exact 5-NN, 1M scene pixels", *scene_pixels(1_000_000), 5, 4, ("oneDAL", *TREES), classify=True)
+    for rows in (5000, 100_000):
+        for k, target in ((5, 4), (50, 2)):
+            name = f"Exact {k}-NN, 200,000 hard pixels among {rows:,}"
+            yield knn_contest(name, *hard_pixels(rows)[:3], k, target, TREES)
 
 
 def knn_extremes():
     for k in (1, 50):
         yield knn_contest(f"Exact {k}-NN, random 51,200 x 8,000, 64 features", *random_rows(51_200, 8000, 64), k, 2)
-        yield knn_contest(f"Exact {k}-NN, 300,000 scene pixels", *scene_pixels(300_000), k, 2, TREES)
     yield knn_contest("Exact 5-NN, one query, 51,200 x 128", *random_rows(51_200, 1, 128), 5, 2)
     yield knn_contest("Exact 5-NN, 1M x 50,000, 6 features", *random_rows(1_000_000, 50_000, 6), 5, 2, TREES)
     yield knn_contest("Exact 5-NN, 1M x 2,000, 32 features", *random_rows(1_000_000, 2000, 32), 5, 2)

@@ -39,7 +39,9 @@ def scene_to_map():
         )
         peers["GRASS"] = f"grass --tmp-location {scene()} --exec sh -c '{steps}'"
     ours = f"classwise map {scene()} --labels {POLYGONS} -o {WORK}/ours.tif"
-    yield Contest("Gaussian, the scene, file to file", ours, peers, 4, same_maps)
+    yield Contest("Gaussian, the scene, file to file", ours, peers, 6, same_maps)
+    copying = {"only reading and writing": f"{peer} none {scene()} {POLYGONS} {WORK}/none.tif"}
+    yield Contest("The same, beside no classifier at all", ours, copying, 1 / 1.4)
 
 
 def _gaussian_contest(name, X, y, pixels, target):
@@ -58,11 +60,11 @@ def _gaussian_contest(name, X, y, pixels, target):
 
 def gaussian_predict():
     X, y, pixels = scene_pixels(4_000_000)
-    yield _gaussian_contest("Gaussian predict, 4M scene pixels", X, y.astype(np.uint8), pixels, 20)
+    yield _gaussian_contest("Gaussian predict, 4M scene pixels", X, y.astype(np.uint8), pixels, 25)
     for bands in (4, 12):
         X, y = blobs(2_000_000, bands, 8, seed=bands)
         X, y = (X * 200 + 3000).astype(np.uint16), (y + 1).astype(np.uint8)
-        yield _gaussian_contest(f"Gaussian predict, 2M pixels, {bands} bands, 8 classes", X[:20_000], y[:20_000], X, 20)
+        yield _gaussian_contest(f"Gaussian predict, 2M pixels, {bands} bands, 8 classes", X[:20_000], y[:20_000], X, 25)
 
 
 def band_counts():
@@ -77,7 +79,7 @@ def euclidean_predict():
     ours, theirs = cw.EuclideanClassifier().fit(X, y), NearestCentroid().fit(X.astype(np.float32), y)
     single = pixels.astype(np.float32)
     peers = {"NearestCentroid": lambda: theirs.predict(single)}
-    yield Contest("Euclidean predict, 4M scene pixels", lambda: ours.predict(pixels), peers, 10, same_labels())
+    yield Contest("Euclidean predict, 4M scene pixels", lambda: ours.predict(pixels), peers, 20, same_labels())
 
 
 def start_up():

@@ -29,13 +29,13 @@ def svm_fit():
     ridge = {"one-vs-one ridge": lambda: OneVsOneClassifier(RidgeClassifier()).fit(rows, y) and None}
     rows = scaled.toarray().astype(np.float32)
     ours = cw.SVMClassifier(loss="least-squares")
-    yield Contest("Least-squares SVM fit, MNIST", lambda: ours.fit(X, y), linear | ridge, 6, accuracy_check(*test))
+    yield Contest("Least-squares SVM fit, MNIST", lambda: ours.fit(X, y), linear | ridge, 10, accuracy_check(*test))
     paired = {"one-vs-one LinearSVC": lambda: OneVsOneClassifier(LinearSVC(), n_jobs=-1).fit(scaled, y) and None}
     yield Contest(
         "Squared-hinge SVM fit, MNIST",
         lambda: cw.SVMClassifier().fit(X, y),
         linear | paired,
-        3,
+        4,
         accuracy_check(*test, 94.2),
     )
 
@@ -44,7 +44,7 @@ def sparse_svm_fit():
     X, y, *test = table("sector")
     ours = cw.SVMClassifier(ensemble="1vr", scale="none")
     peers = {"LIBLINEAR multicore -s 1": liblinear(X, y, 1), "LinearSVC": lambda: LinearSVC(tol=0.1).fit(X, y)}
-    yield Contest("SVM fit, 1vr, unscaled, sector", lambda: ours.fit(X, y), peers, 2, accuracy_check(*test, 94.1))
+    yield Contest("SVM fit, 1vr, unscaled, sector", lambda: ours.fit(X, y), peers, 4, accuracy_check(*test, 94.1))
     train, _ = table_files("sector")
     yield Contest(
         "SVM train, 1v1, 105 classes x 55,197 features",
@@ -64,13 +64,13 @@ def svm_predict():
     X, y, pixels = scene_pixels(4_000_000)
     ours, theirs = cw.SVMClassifier().fit(X, y), OneVsOneClassifier(LinearSVC()).fit(X, y)
     peers = {"one-vs-one LinearSVC, labels only": lambda: theirs.predict(pixels)}
-    yield Contest("SVM probabilities, 4M scene pixels", lambda: ours.predict_proba(pixels), peers, 10)
+    yield Contest("SVM probabilities, 4M scene pixels", lambda: ours.predict_proba(pixels), peers, 12)
 
 
 def nafla_commands():
     train, _ = table_files("mnist")
     peers = installed({"liblinear-train -s 2": f"liblinear-train -q -s 2 {train} {WORK}/peer.model"})
-    yield Contest("learn2classify, MNIST", f"learn2classify {train} {WORK}/m.cw", peers, 5)
+    yield Contest("learn2classify, MNIST", f"learn2classify {train} {WORK}/m.cw", peers, 10)
 
     train, test = table_files("usps")
     ours = f"learn2classify {train} {WORK}/m.cw && classify {test} {WORK}/m.cw {WORK}/results"
@@ -109,7 +109,7 @@ def read_libsvm():
             f"Read LIBSVM, {name}, {path.stat().st_size / 1e6:.0f} MB",
             lambda path=path: cw.read_table(path),
             peers,
-            10,
+            15,
             equal,
         )
 

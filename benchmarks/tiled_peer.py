@@ -11,8 +11,6 @@ import rasterio
 import shapely
 from rasterio.features import geometry_window, rasterize
 
-from benchmarks.peers import peer_for
-
 
 def training_pixels(dataset, polygons):
     about, _, shapes, columns = pyogrio.raw.read(polygons)
@@ -26,11 +24,15 @@ def training_pixels(dataset, polygons):
 
 
 def classifier(method, image, labels):
+    if method == "none":
+        return lambda tile: tile[..., 0] // 32
     if method == "spectral":
         import spectral
 
         spectral.settings.show_progress = False
         return spectral.GaussianClassifier(spectral.create_training_classes(image, labels)).classify_image
+    from benchmarks.peers import peer_for
+
     model = peer_for(method, labels.max(), jobs=1).fit(image[labels > 0], labels[labels > 0])
     return lambda tile: model.predict(tile.reshape(-1, tile.shape[2])).reshape(tile.shape[:2])
 
