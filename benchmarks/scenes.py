@@ -20,8 +20,8 @@ logging.getLogger("spectral").disabled = True
 
 def scene_to_map():
     def same_maps(*_):
-        maps = {name: rasterio.open(WORK / f"{name}.tif").read() for name in ("ours", "spectral", "gaussian")}
-        return same_labels()(maps.pop("ours"), maps)
+        ours, theirs = (rasterio.open(WORK / f"{name}.tif").read() for name in ("ours", "spectral"))
+        return same_labels()(ours, {"Spectral Python": theirs})
 
     peer = f"OPENBLAS_NUM_THREADS=1 {sys.executable} -m benchmarks.tiled_peer"
     peers = {

@@ -22,6 +22,9 @@ import classwise as cw
 from classwise.formats import pandore, visionx
 from classwise.formats.model_file import read_model
 from classwise.formats.tables.libsvm import _parse_line
+from classwise.raster.dates import date_reader
+from classwise.recipe import Input, Recipe
+from classwise.recipe.stages.block import Block
 from classwise.samples import dense
 from tests.stored_models import FOLDER
 
@@ -150,7 +153,34 @@ def fuzz_model(rng, path):
         ).codes.max() < len(model.classes)
 
 
-TARGETS = {"libsvm": fuzz_libsvm, "pandore": fuzz_pandore, "visionx": fuzz_visionx, "model": fuzz_model}
+def fuzz_formula(rng, _):
+    seed = rng.choice(
+        [b"x=(nir-red)/(nir+2.5*red)", b"x=max(sqrt(abs(-nir)),red**-1.5)", b"std:3", b"ndvi", b"time:max"]
+    )
+    pieces = [*b"( ) ** - , = : 0 9999 1e400 .5 nir [ ] ' lambda if \\ 1j True".split(), b"(" * 120, b"-" * 200]
+    recipe = Recipe(2, (Input.called("red"), Input.called("nir")), (mutated(seed, rng, pieces).decode("latin-1"),))
+    block = Block(np.arange(18.0).reshape(2, 3, 3), np.tile([1, 0, np.nan], (2, 1)))
+    assert recipe.feature_stages[0](block).values.shape == (recipe.n_features, 3, 3)
+
+
+def fuzz_date(rng, _):
+    seeds = b"s_2020-03-01T101125 A2020061_x 25.03.2020 March_1_2020 LE70220491999322EDC01 h_202003".split()
+    pieces = b"- _ . T 0 00 13 32 366 2021 9999 feb / : Z".split()
+    names = [mutated(rng.choice(seeds), rng, pieces).decode("latin-1") for _ in range(2)]
+    date, rest = date_reader(names)(names[0])
+    assert rest == names[0] if date is None else 1970 <= date.year <= 2100
+    if date is None:
+        raise cw.DataError("no date")
+
+
+TARGETS = {
+    "libsvm": fuzz_libsvm,
+    "pandore": fuzz_pandore,
+    "visionx": fuzz_visionx,
+    "model": fuzz_model,
+    "formula": fuzz_formula,
+    "date": fuzz_date,
+}
 
 
 def accepts(target, seed, folder):

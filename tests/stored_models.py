@@ -27,6 +27,14 @@ def queries(width):
     return np.pad(np.sin(np.arange(60.0) ** 2).reshape(20, 3) * 2, ((0, 0), (0, width - 3)))
 
 
+def series_model():
+    """With every part of a recipe, and a domain."""
+    labels = np.indices((12, 12))[1] // 6 + 1
+    values = labels + np.random.default_rng(0).normal(0, 0.3, (4, 12, 12))
+    series = {"dates": "2020-03-01,2020-04-01", "period": "month", "features": "time:max,mean:3"}
+    return cw.train(values, labels=labels, method="euclidean", smooth=3, majority=3, min_area="4px", **series).model
+
+
 def add_missing():
     X, y = blobs(60, 3, 6, spread=4)
     narrow = cw.Samples.of(
@@ -36,6 +44,7 @@ def add_missing():
     models = {name: method_named(name, **OPTIONS.get(name, {})).train(narrow) for name in METHODS}
     models["svm-1vr"] = method_named("svm", ensemble="1vr").train(narrow)
     models |= {f"{name}-sparse": method_named(name).train(wide) for name in ("svm", "knn")}
+    models["series"] = series_model()
     for name, model in models.items():
         if not (path := FOLDER / f"format{VERSION}-{name}.cw").exists():
             cw.save(model, path)

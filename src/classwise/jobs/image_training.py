@@ -2,26 +2,45 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
-from classwise.accuracy.importance import Importance, Shuffler
-from classwise.accuracy.measures import Scores
-from classwise.accuracy.validation import Folds, Tested, Validation
+from classwise.accuracy.importance import Shuffler
+from classwise.accuracy.search import search
+from classwise.accuracy.validation import Folds, Tested
+from classwise.jobs.findings import Findings, compared
 from classwise.jobs.image_study import ImageStudy
 from classwise.methods.method import Method
 from classwise.methods.model import Model
 
 
-class Findings(NamedTuple):
-    validation: Validation
-    without_context: Scores | None  # On the same samples.
-    importance: Importance | None
+def validated_on_image(study: ImageStudy, methods: list[Method], count: int, seed: int) -> Findings:
+    if study.searches or (len(methods) > 1 and study.image.recipe.has_context):
+        findings = _searched(study, methods, count, seed)
+    elif len(methods) > 1:
+        findings = compared(study, methods, count, seed)
+    else:
+        return _validated(study, methods[0], count, seed)
+    winner = next(own for own in methods if own.name == findings.model.method)
+    folds = Folds(study.searched_set, count, seed)
+    shuffler = Shuffler(study.image.recipe, folds.data.samples)
+    return findings._replace(importance=shuffler.importance(folds.each(winner, shuffler.hits)))
 
 
-def validated(study: ImageStudy, method: Method, count: int, seed: int) -> Findings:
+def _searched(study: ImageStudy, methods: list[Method], count: int, seed: int) -> Findings:
+    study.searches = True
+    folds = Folds(study.searched_set, count, seed)
+    around = partial(study.surroundings, folds=folds)
+    found = search(folds, study.image.recipe, study.feature_choices, methods, study.sizes, around)
+    study.settle(found.choice)
+    winner = next(own for own in methods if own.name == found.choice.method)
+    return Findings(study.train(winner, will_validate=True), found.validation, found.without_context, search=found)
+
+
+def _validated(study: ImageStudy, method: Method, count: int, seed: int) -> Findings:
     """As the map is written, with any smoothing and filters."""
+    final = study.train(method, will_validate=True)
     folds, recipe = Folds(study.training_set, count, seed), study.image.recipe
     shuffler = Shuffler(recipe, folds.data.samples)
     around = None
@@ -36,13 +55,8 @@ def validated(study: ImageStudy, method: Method, count: int, seed: int) -> Findi
 
     results = folds.each(method, test)
     return Findings(
+        final,
         folds.joined([tested[0] for _, tested in results], f", after {recipe.context_words}" if around else ""),
         folds.joined([tested[1] for _, tested in results]).scores if around else None,
         shuffler.importance([hits for hits, _ in results]),
     )
-
-
-def importance_of(study: ImageStudy, method: Method, count: int, seed: int) -> Importance | None:
-    folds = Folds(study.searched_set, count, seed)
-    shuffler = Shuffler(study.image.recipe, folds.data.samples)
-    return shuffler.importance(folds.each(method, shuffler.hits))

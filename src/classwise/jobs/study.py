@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from classwise.accuracy.audit import Audit
+from classwise.accuracy.importance import Importance
 from classwise.accuracy.measures import Scores
 from classwise.accuracy.testing import score_batches
 from classwise.core.errors import DataError
@@ -39,7 +40,7 @@ class Study(Protocol):
     def with_recipe(self, model: Model) -> Model:
         """For a model that was trained on the `training_set`."""
 
-    def with_domain(self, model: Model, importance: Any) -> Model:
+    def with_domain(self, model: Model, importance: Importance | None) -> Model:
         """With what tells where it applies."""
 
     def score(self, model: Model) -> Scores:
@@ -113,7 +114,7 @@ class TableStudy:
     def with_recipe(self, model: Model) -> Model:
         return replace(model, recipe=self.tables.recipe) if self.tables.features else model
 
-    def with_domain(self, model: Model, importance: Any) -> Model:
+    def with_domain(self, model: Model, importance: Importance | None) -> Model:
         return model
 
     def score(self, model: Model) -> Scores:

@@ -1,20 +1,14 @@
 """Train a model and validate it."""
 
-from functools import partial
-from typing import Any
-
-import numpy as np
-
-from classwise.accuracy.comparison import Comparison, compare_methods
-from classwise.accuracy.validation import CHOSEN_APART, Folds, Validation, cross_validate, leave_each_out
+from classwise.accuracy.validation import cross_validate, leave_each_out
 from classwise.core.errors import OptionError, warn
 from classwise.core.outputs import PathLike, check_outputs
 from classwise.formats.model_file import write_model
 from classwise.inputs.sources import Data
 from classwise.jobs.boundary import job
+from classwise.jobs.findings import Findings, compared
 from classwise.jobs.study import Study, open_study
 from classwise.methods.method import Method
-from classwise.methods.model import Model
 from classwise.options.outputs import ContextOptions
 from classwise.options.reading import AreaOptions, ImageOptions, MatchOptions, TableOptions
 from classwise.options.training import DEFAULT_FOLDS, MethodOptions, TrainingOptions
@@ -69,21 +63,8 @@ def trained(study: Study, methods: list[Method], options: TrainingOptions) -> Tr
     if not (folds or options.leave_one_out):
         options.refuse("nothing is held out", only=["block_size"])
 
-    parts: dict[str, Any] = {}
-    if study.is_image and folds:
-        model, validation = _on_image(study, methods, folds, options, parts)
-    elif getattr(study, "searches", False):
-        raise OptionError("auto chooses by validation, so it needs --folds of 2 or more")
-    elif len(methods) > 1:
-        parts["comparison"], validation = _compared(study, methods, folds, options.seed)
-        model = study.with_recipe(parts["comparison"].trials[0].model)
-    else:
-        model, validation = study.train(methods[0], will_validate=bool(folds or options.leave_one_out)), None
-        if options.leave_one_out:
-            validation = leave_each_out(model, study.training_set.training, study.training_set.unit)
-        elif folds:
-            validation = cross_validate(methods[0], study.training_set, folds, options.seed)
-    model = study.with_domain(model, parts.get("importance"))
+    found = _findings(study, methods, folds, options)
+    model, validation = study.with_domain(found.model, found.importance), found.validation
     for text in model.notes:
         warn(text)
 
@@ -98,51 +79,29 @@ def trained(study: Study, methods: list[Method], options: TrainingOptions) -> Tr
         validation=validation.scores if validation else None,
         scores=None if options.verify is None else study.score(model),
         audit=study.audit(validation.predicted if validation else None),
-        **parts,
+        comparison=found.comparison,
+        search=found.search,
+        without_context=found.without_context,
+        importance=found.importance,
     )
 
 
-def _compared(study: Study, methods: list[Method], folds: int, seed: int) -> tuple[Comparison, Validation]:
-    """Each fold is scored with the method that does best on the others."""
-    plan = Folds(study.training_set, folds, seed)
-    comparison = compare_methods(
-        methods, study.training_set.training, lambda method, _: plan.joined(plan.each(method, plan.pixel_by_pixel))
-    )
-    results = [trial.held_out.folds for trial in comparison.trials]
-    ordered = sorted(
-        range(len(results)), key=lambda at: [own.name for own in methods].index(comparison.trials[at].model.method)
-    )
-    correct = np.array([[own.scores.correct for own in results[at]] for at in ordered])
-    winners = (correct.sum(axis=1, keepdims=True) - correct).argmax(axis=0)
-    return comparison, plan.joined(
-        [results[ordered[winner]][fold] for fold, winner in enumerate(winners)], CHOSEN_APART
-    )
+def _findings(study: Study, methods: list[Method], folds: int, options: TrainingOptions) -> Findings:
+    if study.is_image:
+        from classwise.jobs.image_study import ImageStudy
+        from classwise.jobs.image_training import validated_on_image
 
-
-def _on_image(
-    study: Any, methods: list[Method], folds: int, options: TrainingOptions, parts: dict[str, Any]
-) -> tuple[Model, Validation]:
-    from classwise.accuracy.search import search
-    from classwise.jobs.image_training import importance_of, validated
-
-    if study.searches or (len(methods) > 1 and study.image.recipe.has_context):
-        study.searches, plan = True, Folds(study.searched_set, folds, options.seed)
-        around = partial(study.surroundings, folds=plan)
-        found = parts["search"] = search(plan, study.image.recipe, study.feature_choices, methods, study.sizes, around)
-        study.settle(found.choice)
-        method = next(own for own in methods if own.name == found.choice.method)
-        parts["without_context"], validation = found.without_context, found.validation
-        model = study.train(method, will_validate=True)
-    elif len(methods) > 1:
-        parts["comparison"], validation = _compared(study, methods, folds, options.seed)
-        model = study.with_recipe(parts["comparison"].trials[0].model)
-        method = next(own for own in methods if own.name == model.method)
-    else:
-        model = study.train(methods[0], will_validate=True)
-        validation, parts["without_context"], parts["importance"] = validated(study, methods[0], folds, options.seed)
-        return model, validation
-    parts["importance"] = importance_of(study, method, folds, options.seed)
-    return model, validation
+        assert isinstance(study, ImageStudy)
+        if folds:
+            return validated_on_image(study, methods, folds, options.seed)
+        if study.searches:
+            raise OptionError("auto chooses by validation, so it needs --folds of 2 or more")
+    if len(methods) > 1:
+        return compared(study, methods, folds, options.seed)
+    model = study.train(methods[0], will_validate=bool(folds or options.leave_one_out))
+    if options.leave_one_out:
+        return Findings(model, leave_each_out(model, study.training_set.training, study.training_set.unit))
+    return Findings(model, cross_validate(methods[0], study.training_set, folds, options.seed) if folds else None)
 
 
 def _folds(study: Study, methods: list[Method], options: TrainingOptions) -> int:
