@@ -22,22 +22,25 @@ TEXT_METHODS = ("euclidean", "naive-bayes", "spectral-angle", "knn", "svm")
 
 
 def comparisons():
+    """Each has a name, every method's result and, for a scene, that of --auto."""
     folder = SHARED / "data/scenes"
     for name, (image, labels, field) in SCENES.items():
-        yield name, cw.compare(image if image is BANDS else folder / image, labels=folder / labels, field=field)
-    yield "covtype", cw.compare(SHARED / "data/tables/covtype_part/covtype_part.csv.gz")
+        data = {"data": image if image is BANDS else folder / image, "labels": folder / labels, "field": field}
+        yield name, cw.compare(**data), cw.train(**data, auto=True)
+    yield "covtype", cw.compare(SHARED / "data/tables/covtype_part/covtype_part.csv.gz"), None
     for name in TABLES:
         train, test = table_files(name)
-        yield name, cw.compare(train, test=test, methods=TEXT_METHODS if name in ("sector", "r8") else METHODS)
+        yield name, cw.compare(train, test=test, methods=TEXT_METHODS if name in ("sector", "r8") else METHODS), None
 
 
 def main():
     warnings.simplefilter("ignore", cw.ClasswiseWarning)
-    print("| Data |", " | ".join(METHODS), "|\n|" + "---|" * (len(METHODS) + 1))
-    for name, report in comparisons():
+    print("| Data |", " | ".join(METHODS), "| `--auto` |\n|" + "---|" * (len(METHODS) + 2))
+    for name, report, auto in comparisons():
         print(report, file=sys.stderr, flush=True)
         scores = {trial["method"]: f"{100 * trial['accuracy']:.1f}" for trial in report.to_dict()["methods"]}
-        print(f"| {name} |", " | ".join(scores.get(method, "") for method in METHODS), "|", flush=True)
+        scores["auto"] = f"{100 * auto.validation.accuracy:.1f}" if auto else ""
+        print(f"| {name} |", " | ".join(scores.get(method, "") for method in (*METHODS, "auto")), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -50,6 +50,7 @@ def write_dates(folder):
             out.write(values.astype(np.uint16))
             out.descriptions = names if len(values) > 1 else [None]
 
+    shutil.copy(folder / "areas.gpkg", folder / "fields.gpkg")
     (folder / "dates").mkdir()
     random = np.random.default_rng(0)
     for month in (4, 5, 6):

@@ -284,3 +284,17 @@ def test_a_category_that_training_never_saw_is_reported(image, areas, out, tmp_p
 def test_indices_with_constants_refuse_raw_counts(areas, out, tmp_path):
     with pytest.raises(cw.DataError, match="savi needs reflectance"):
         cw.map_scene(write_raster(tmp_path / "h.tif", H, names=("red", "nir")), areas, out, features="savi")
+
+
+def test_cloud_masks_take_their_dates_and_their_meaning_from_folders(areas, out, tmp_path):
+    (tmp_path / "clouds").mkdir()
+    for row, day in enumerate(["2020-03-01", "2020-04-01"]):
+        (tmp_path / day).mkdir()
+        is_cloud = np.indices((8, 8))[0] == row
+        write_raster(tmp_path / day / "h.tif", H)
+        write_raster(tmp_path / day / "SCL.tif", np.where(is_cloud, 9, 4), "uint8")
+        write_raster(tmp_path / "clouds" / f"{day}.tif", is_cloud, "uint8")
+    cw.map_scene(f"{tmp_path}/*/h.tif", areas, out, mask=f"{tmp_path}/*/SCL.tif", method="euclidean")
+    assert np.array_equal(read_raster(out), H_MAP)
+    with pytest.raises(cw.DataError, match="seems to mark clouds"):
+        cw.map_scene(f"{tmp_path}/*/h.tif", areas, out, mask=f"{tmp_path}/clouds/*.tif")

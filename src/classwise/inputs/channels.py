@@ -92,10 +92,15 @@ def renumbered(channels: Sequence[Channel]) -> list[Channel]:
 def _key(band: Band, place: int) -> Any:
     if not is_generic(band.name):
         return band.input.role or name_key(band.name), bool(band.date)
-    number = re.search(r"(?i)(?<![a-z])(?:band|channel|pca?|mnf)[-_ ]?(\d+)", band.stem)
     # Lone bands of other types are other layers, such as an index and elevation.
     dtype = band.dtype if band.siblings == 1 and not band.date else None
-    return place, band.siblings, bool(band.date), dtype, number and int(number[1])
+    return place, band.siblings, bool(band.date), dtype, _number_in(band.stem)
+
+
+def _number_in(stem: str) -> int | None:
+    """Of a file such as x_band2 or pc3."""
+    found = re.search(r"(?i)(?<![a-z])(?:band|channel|pca?|mnf)[-_ ]?(\d+)", stem)
+    return int(found[1]) if found else None
 
 
 def _family(band: Band) -> list[str]:
@@ -145,18 +150,23 @@ def _inputs(groups: list[list[Band]]) -> list[Input]:
     stems = {band.origin: _words(band.stem) for band in firsts if is_generic(band.name)}
     names = []
     for at, band in enumerate(firsts):
-        name = band.name
         others = [words for origin, words in stems.items() if origin != band.origin]
-        if is_generic(name) and band.siblings == 1:
-            if len(groups) > 1 or len({own.date for own in groups[at]}) > 1:
-                name = _telling_part(stems[band.origin], others) or name
-        elif is_generic(name) and others and (part := _telling_part(stems[band.origin], others)):
-            name = f"{part}_{band.index}"
-        names.append(name or f"band_{at + 1}")
+        is_alone = len(groups) == 1 and len({own.date for own in groups[at]}) == 1
+        names.append(_name_of(band, others, is_alone) or f"band_{at + 1}")
     return [
         Input(name, not is_generic(band.name), band.role or Input.called(name).role, band.wavelength)
         for name, band in zip(distinct_names(names), firsts, strict=True)
     ]
+
+
+def _name_of(band: Band, others: list[list[str]], is_alone: bool) -> str:
+    """`others` are the words of the other files whose bands have no names."""
+    part = _telling_part(_words(band.stem), others)
+    if not is_generic(band.name) or is_alone or not part:
+        return band.name
+    if band.siblings == 1:
+        return part
+    return f"{part}_{band.index}" if others else band.name
 
 
 def _telling_part(words: list[str], others: list[list[str]]) -> str:

@@ -68,7 +68,7 @@ def opened_bands(
     read_date = split_date if dates else date_reader([stem_of(item) for item in granules if is_path(item)])
     found, files = [], [source for source in sources if is_path(source)]
     for granule in granules:
-        if hasattr(granule, "quality"):
+        if _is_product(granule):
             bands = granule.opened(wanted, keeps_clouds)
             files += [item.raster.name for band in bands for item in (band, *band.quality)]
         else:
@@ -92,24 +92,35 @@ def _granules(source: Any) -> list[Any]:
 
 def _without_repeats(granules: list[Any]) -> list[Any]:
     """A pattern such as product/* gives each of a product's metadata files, and its band files too."""
-    products = [granule for granule in granules if hasattr(granule, "quality")]
-    firsts = {tuple(band.address for band in product.bands): product for product in reversed(products)}
-    members = {os.path.realpath(address) for addresses in firsts for address in addresses if address}
-    kept = {id(product) for product in firsts.values()}
-    return [
-        granule
-        for granule in granules
-        if (id(granule) in kept if hasattr(granule, "quality") else not _is_among(granule, members))
-    ]
+    members = {
+        os.path.realpath(band.address)
+        for product in filter(_is_product, granules)
+        for band in product.bands
+        if band.address
+    }
+    kept, seen = [], set()
+    for granule in granules:
+        if _is_product(granule):
+            addresses = tuple(band.address for band in granule.bands)
+            if addresses not in seen:
+                kept.append(granule)
+            seen.add(addresses)
+        elif not (members and is_path(granule) and os.path.realpath(granule) in members):
+            kept.append(granule)
+    return kept
 
 
-def _is_among(source: Any, paths: set[str]) -> bool:
-    return bool(paths) and is_path(source) and os.path.realpath(source) in paths
+def _is_product(granule: Any) -> bool:
+    return hasattr(granule, "quality")  # Their module is imported only where there is one.
+
+
+def folder_of(band: Band) -> str:
+    return Path(os.path.abspath(band.raster.name)).parent.name  # noqa: PTH100 - it must fold "..", and follow no link
 
 
 def _dated_by_folder(granules: list[list[Band]]) -> list[list[Band]]:
     """Where files of one name lie in a folder for each date."""
-    dates = [None if bands[0].date else split_date(Path(bands[0].raster.name).parent.name)[0] for bands in granules]
+    dates = [None if bands[0].date else split_date(folder_of(bands[0]))[0] for bands in granules]
     namesakes = Counter(stem for stem, date in {(own[0].stem, date) for own, date in zip(granules, dates, strict=True)})
     return [
         [replace(band, date=date) for band in bands] if date and namesakes[bands[0].stem] > 1 else bands

@@ -51,19 +51,18 @@ def common_grid(channels: Sequence[Channel]) -> Grid:
         extents.append([*tiles[:, :2].min(axis=0), *tiles[:, 2:].max(axis=0)])
     low, high = np.array(extents)[:, :2], np.array(extents)[:, 2:]
     (left, top), (right, bottom) = np.floor(low.max(axis=0) + 0.5), np.ceil(high.min(axis=0) - 0.5)
+    limiting = dict.fromkeys(shown(firsts[at].raster.name) for at in (*low.argmax(axis=0), *high.argmin(axis=0)))
     if right <= left or bottom <= top:
-        names = dict.fromkeys(shown(firsts[at].raster.name) for at in (*low.argmax(axis=0), *high.argmin(axis=0)))
         raise DataError(
-            f"{listing(names)} do not overlap, and they have other bands than each other, so they are no tiles of one "
-            "mosaic; give layers of one place, or tiles with the same bands"
+            f"{listing(limiting)} do not overlap, and they have other bands than each other, so they are no tiles of "
+            "one mosaic; give layers of one place, or tiles with the same bands"
         )
     areas = np.prod(high - low, axis=1)
     _refuse_partial_mosaics(channels, areas)
     share = (right - left) * (bottom - top) / areas[firsts.index(image[0])]
     if share < 0.9:
-        names = dict.fromkeys(shown(firsts[at].raster.name) for at in (*low.argmax(axis=0), *high.argmin(axis=0)))
         warn(
-            f"the map has only the {share:.0%} of the image that all layers cover ({listing(names)}); "
+            f"the map has only the {share:.0%} of the image that all layers cover ({listing(limiting)}); "
             "if those are tiles, give their bands the same names"
         )
     grid = base.cropped(Window(int(left), int(top), int(right - left), int(bottom - top)))

@@ -10,13 +10,13 @@ import numpy as np
 from classwise.core.errors import DataError, OptionError, listing, note
 from classwise.inputs.band_choice import chosen_positions, named_position
 from classwise.inputs.channels import Channel, Footprints
-from classwise.inputs.granules import as_raster, is_pattern, matches_of
+from classwise.inputs.granules import as_raster, folder_of, is_pattern, matches_of
 from classwise.inputs.shapes import is_shapes, open_shapes
 from classwise.inputs.sources import is_path, name_of
 from classwise.options.reading import ImageOptions
 from classwise.raster import quality
 from classwise.raster.bands import Band, bands_of, stem_of
-from classwise.raster.dates import date_reader
+from classwise.raster.dates import date_reader, split_date
 from classwise.raster.grid import Grid
 from classwise.raster.mask import Flags, Mask, PolygonMask, RasterMask
 from classwise.raster.quality import Scheme
@@ -122,8 +122,17 @@ class Masks:
         dates = self._options.dates
         if len(members) == len(dates) > 1:
             members = [replace(member, date=date) for member, date in zip(members, dates, strict=True)]
+        elif is_path(mask):
+            members = [self._dated_by_folder(member, len(members) > 1) for member in members]
         self._refuse_unquoted(members, mask)
         self._add_layer(name_of(mask), members, scheme, is_a_set=is_pattern(mask) or len(members) > 1)
+
+    def _dated_by_folder(self, member: Band, is_one_of_several: bool) -> Band:
+        """A lone mask in a date's folder could be one of land or water, which holds for every date."""
+        is_of_one_day = is_one_of_several or quality.named_scheme(member.title) or quality.suggests_clouds(member.title)
+        if member.date or not is_of_one_day or not any(channel.dates for channel in self._channels):
+            return member
+        return replace(member, date=split_date(folder_of(member))[0])
 
     def _is_band(self, mask: Any) -> bool:
         if isinstance(mask, int):
@@ -230,7 +239,8 @@ def _meaning(name: str, members: list[Band], is_a_set: bool) -> Scheme:
             )
         return scheme
     scheme = quality.looks_like(seen)
-    if (scheme is quality.FMASK and not is_a_set) or (not scheme and quality.suggests_clouds(first.title)):
+    is_of_clouds = quality.suggests_clouds(f"{folder_of(first)}_{first.title}" if is_a_set else first.title)
+    if (scheme is quality.FMASK and not is_a_set) or (not scheme and is_of_clouds):
         flagged = "2,4" if scheme else ",".join(f"{value:g}" for value in sorted(seen - {0})[:5]) or "1"
         raise DataError(
             f"{name} seems to mark clouds, but a plain mask keeps just what is not 0; say what to leave out, "

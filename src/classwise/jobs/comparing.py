@@ -44,7 +44,7 @@ def compare(
         raise OptionError("compare needs either --test, or --folds of 2 or more")
     methods = chosen.candidates(options.seed)
     study = open_study(data, labels, options.test, methods, table, areas, image, options, match)
-    if getattr(study, "searches", False):
+    if study.searches:
         raise OptionError("compare tries methods on the features that you name; for a choice of those, use map --auto")
 
     def validate(method: Method, model: Model) -> Validation:

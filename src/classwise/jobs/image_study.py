@@ -13,7 +13,7 @@ from classwise.accuracy.measures import Scores
 from classwise.accuracy.search import Choice, columns_of, feature_choices
 from classwise.accuracy.testing import TRAINING_FIT, after_context, score_batches
 from classwise.accuracy.validation import Folds
-from classwise.core.errors import warn
+from classwise.core.errors import note, warn
 from classwise.core.progress import phase
 from classwise.inputs.labelled import open_areas, open_labelled, sampled_pixels, training_reservoir
 from classwise.inputs.sources import Data
@@ -111,7 +111,8 @@ class ImageStudy:
         recipe = self.image.recipe
         data = self.training_set.with_columns(columns_of(choice.features, recipe))
         self.image.recipe = replace(recipe, features=choice.features).with_context(smooth=choice.smooth)
-        self.__dict__["_sampled"] = self._sampled._replace(data=data)
+        self._sampled = self._sampled._replace(data=data)
+        self.searches = True
 
     @cached_property
     def _sampled(self) -> _Sampled:
@@ -139,7 +140,9 @@ class ImageStudy:
             summary = reduce(Accumulator.merged, self.image.each(partial(_summary, method.parsed())))
             return self.with_recipe(summary.model(method, lambda: capped(samples, RESERVE_ROWS)))
         if self.searches and len(self.methods) > 1 and method.name == "kernel-svm":  # Its time grows with the square.
-            samples = self.searched_set.training
+            if len(fewer := self.searched_set.training) < len(samples):
+                note(f"kernel-svm trains on the {len(fewer):,} samples that chose it; for all, pass it as --method")
+            samples = fewer
         return self.with_recipe(method.train(samples))
 
     def with_recipe(self, model: Model) -> Model:

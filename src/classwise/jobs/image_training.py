@@ -29,7 +29,6 @@ def validated_on_image(study: ImageStudy, methods: list[Method], count: int, see
 
 
 def _searched(study: ImageStudy, methods: list[Method], count: int, seed: int) -> Findings:
-    study.searches = True
     folds = Folds(study.searched_set, count, seed)
     around = partial(study.surroundings, folds=folds)
     found = search(folds, study.image.recipe, study.feature_choices, methods, study.sizes, around)

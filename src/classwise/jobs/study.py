@@ -29,6 +29,7 @@ class Study(Protocol):
     name: str
     files: tuple[str, ...]  # All that it reads.
     is_image: bool
+    searches: bool  # For features or a smoothing.
 
     @property
     def training_set(self) -> TrainingSet:
@@ -85,7 +86,7 @@ def refuse_image_options(table: str, *groups: Any) -> None:
 
 
 class TableStudy:
-    is_image = False
+    is_image = searches = False
 
     def __init__(
         self, tables: Tables, apart: Data, methods: list[Method], options: ValidationOptions, match: MatchOptions

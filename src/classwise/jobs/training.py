@@ -87,15 +87,12 @@ def trained(study: Study, methods: list[Method], options: TrainingOptions) -> Tr
 
 
 def _findings(study: Study, methods: list[Method], folds: int, options: TrainingOptions) -> Findings:
-    if study.is_image:
+    if study.is_image and folds:
         from classwise.jobs.image_study import ImageStudy
         from classwise.jobs.image_training import validated_on_image
 
         assert isinstance(study, ImageStudy)
-        if folds:
-            return validated_on_image(study, methods, folds, options.seed)
-        if study.searches:
-            raise OptionError("auto chooses by validation, so it needs --folds of 2 or more")
+        return validated_on_image(study, methods, folds, options.seed)
     if len(methods) > 1:
         return compared(study, methods, folds, options.seed)
     model = study.train(methods[0], will_validate=bool(folds or options.leave_one_out))
@@ -108,9 +105,11 @@ def _folds(study: Study, methods: list[Method], options: TrainingOptions) -> int
     if options.leave_one_out:
         if [method.name for method in methods] != ["knn"] or options.folds:
             raise OptionError("--leave-one-out needs --method knn, and takes the place of --folds")
+        if study.searches:
+            raise OptionError("auto chooses by folds; use --folds in place of --leave-one-out")
         return 0
     if options.folds is None:
         return DEFAULT_FOLDS if study.is_image or len(methods) > 1 else 0
-    if not options.folds and len(methods) > 1:
-        raise OptionError("--method auto chooses by validation, so it needs --folds of 2 or more")
+    if not options.folds and (len(methods) > 1 or study.searches):
+        raise OptionError("auto chooses by validation, so it needs --folds of 2 or more")
     return options.folds

@@ -28,14 +28,18 @@ class Classify:
             probabilities = np.empty((codes.size if self.with_probabilities else 0, count))
         else:
             codes, probabilities = self.model.classify(block.pixels, self.with_probabilities, block.coding)
-        codes = codes.reshape(block.shape)
-        if block.hidden is not None:
-            codes[block.hidden] = MISSING
-        if not self.with_probabilities:
-            return replace(block, codes=codes)
-        probabilities = probabilities.reshape(*block.shape, count)
+        return with_classes(block, codes, probabilities if self.with_probabilities else None)
+
+
+def with_classes(block: Block, codes: np.ndarray, probabilities: np.ndarray | None) -> Block:
+    """From a row for each pixel. Those that are hidden have no class."""
+    codes = codes.reshape(block.shape)
+    if block.hidden is not None:
+        codes[block.hidden] = MISSING
+    if probabilities is not None:
+        probabilities = probabilities.reshape(*block.shape, -1)
         probabilities[codes == MISSING] = np.nan
-        return replace(block, codes=codes, probabilities=probabilities)
+    return replace(block, codes=codes, probabilities=probabilities)
 
 
 def sieve_of(recipe: Recipe, grid: Grid) -> tuple[Sieve, ...]:

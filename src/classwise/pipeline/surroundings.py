@@ -1,16 +1,14 @@
 """The pixels around labelled ones, so that these can be scored as a map with spatial context would have them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from rasterio.windows import Window
 
 from classwise.core.threads import run_all
-from classwise.kernels.batch import MISSING
 from classwise.methods.model import Model, Prediction
-from classwise.pipeline.classify import sieve_of
+from classwise.pipeline.classify import sieve_of, with_classes
 from classwise.pipeline.driver import Driver
 from classwise.raster.scene import Scene
 from classwise.recipe import Recipe
@@ -75,10 +73,8 @@ class Surroundings:
         for block, _, places in patches:
             span = slice(start, start + block.shape[0] * block.shape[1])
             start = span.stop
-            own, shares = codes[span].reshape(block.shape), probabilities[span].reshape(*block.shape, -1)
-            if block.hidden is not None:
-                own[block.hidden], shares[block.hidden] = MISSING, np.nan
-            results = [run_stages(stages, replace(block, codes=own, probabilities=shares)) for stages in self.contexts]
+            classified = with_classes(block, codes[span], probabilities[span])
+            results = [run_stages(stages, classified) for stages in self.contexts]
             found.append([result.prediction_at(*places) for result in results])
         kept = is_held[samples]
         predictions = [

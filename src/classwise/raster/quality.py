@@ -98,7 +98,8 @@ def is_auxiliary(name: str) -> bool:
 def suggests_clouds(name: str) -> bool:
     """Of a mask that is no known quality band. One that is named for the clear sky does not."""
     words = re.sub(r"[\W_]+", "_", name.lower())
-    return bool(re.search(r"cloud(?!_?(free|less))|cld|shadow|(^|_)b?qa(_|$)", words)) and "no_cloud" not in words
+    is_of_clear_sky = re.search(r"(cloud|cld|shadow)s?_?(free|less)|(^|_)no_?(cloud|cld|shadow)", words)
+    return bool(re.search(r"cloud|cld|shadow|(^|_)b?qa(_|$)", words)) and not is_of_clear_sky
 
 
 def looks_like(seen: set[float]) -> Scheme | None:

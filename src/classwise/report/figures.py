@@ -228,7 +228,7 @@ def comparison(methods: list[str], held_out: list[float], spreads: list[float], 
     axes.errorbar(held_out, places, xerr=np.nan_to_num(spreads), fmt="o", color=_ACCENT, capsize=3, label="Held out")
     axes.plot(fits, places, "x", color="#9aa5b1", label="Training fit")
     axes.set_yticks(places, methods)
-    axes.set(xlabel="Accuracy", ylim=(len(methods) - 0.5, -0.5))
+    axes.set(xlabel="Accuracy", ylim=(len(methods) - 0.5, -0.5), xlim=(None, min(axes.get_xlim()[1], 1.002)))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="x")
     figure.legend(loc="outside upper center", ncols=2)

@@ -57,5 +57,5 @@ def worries(warnings: Sequence[str], audit: Audit | None) -> Iterator[Section]:
     features, classes = audit.image.areas.parts.features, audit.samples.classes
     if doubts := [f"{features[own.part]} ({own.verdict})" for own in audit.suspects if own.verdict != TOO_SMALL]:
         yield Remark(f"Look at {audit.image.areas.noun} {listing(doubts, 3)}.")
-    if pairs := [f"{classes[a]} and {classes[b]}" for a, b, apart in audit.separability if apart < POORLY_SEPARATED]:
+    if pairs := [f"{classes[a]} from {classes[b]}" for a, b, apart in audit.separability if apart < POORLY_SEPARATED]:
         yield Remark(f"Hard to tell apart: {listing(pairs, 3)}.")
