@@ -112,7 +112,7 @@ def _suspects(samples: Samples, bands: int, parts: np.ndarray, held_out: np.ndar
     usual = {code: max(float(np.median(to_own[classes == code])), 1) for code in np.flatnonzero(counts).tolist()}
     for at, (part, code, rows) in enumerate(zip(judged.tolist(), classes.tolist(), members, strict=True)):
         votes = np.bincount(held_out[rows][held_out[rows] >= 0], minlength=code + 1)
-        share = votes.max() / max(np.count_nonzero(held_out[rows] != MISSING), 1)
+        share = int(votes.max()) / max(int(np.count_nonzero(held_out[rows] != MISSING)), 1)
         predicted = int(votes.argmax()) if share > 0.5 and votes.argmax() != code else -1
         if counts[code] < _FEWEST_PARTS:
             verdict = TOO_SMALL if predicted >= 0 else ""

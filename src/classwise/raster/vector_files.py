@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -61,8 +61,8 @@ def write_batches(path: PathLike, batches: Iterable[Features], crs: CRS | None, 
     with whole_file(path) as draft, _reporting(path):
         if driver not in _APPENDING:
             shapes, tables = zip(*batches, strict=True)
-            columns = {name: np.ma.concatenate([table[name] for table in tables]) for name in tables[0]}
-            _write(memory := io.BytesIO(), np.concatenate(shapes), columns, layer=Path(path).stem, **settings)
+            joined = {name: np.ma.concatenate([table[name] for table in tables]) for name in tables[0]}
+            _write(memory := io.BytesIO(), np.concatenate(shapes), joined, layer=Path(path).stem, **settings)
             draft.write_bytes(memory.getvalue())
             return
         count, last = 0, None
@@ -78,7 +78,7 @@ def write_batches(path: PathLike, batches: Iterable[Features], crs: CRS | None, 
             Path(path).with_suffix(suffix).unlink(missing_ok=True)
 
 
-def _write(target: Any, shapes: np.ndarray, columns: dict[str, np.ndarray], **settings: Any) -> None:
+def _write(target: Any, shapes: np.ndarray, columns: Mapping[str, np.ndarray], **settings: Any) -> None:
     import pyogrio.raw
     import shapely
 
