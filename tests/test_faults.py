@@ -1,14 +1,18 @@
 """Interruptions, full disks, damaged files and inputs past the limits."""
 
 import gzip
+import json
+import math
 import os
 import pickle
 import signal
 import subprocess
 import sys
 import time
+import zlib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import classwise as cw
@@ -175,3 +179,20 @@ def test_55_closed_streams_and_odd_names(table, tmp_path):
     if sys.platform == "linux":  # Elsewhere, file names are always Unicode.
         table.rename(tmp_path / "caf\udce9.csv")
         run("sh", "-c", "classwise train caf*.csv -o m.cw --report r.html", cwd=tmp_path, text=False)
+
+
+def test_a_format_1_forest_whose_leaves_claim_too_many_shares_is_refused(tmp_path):
+    first, header, body = (FOLDER / "format1-forest.cw").read_bytes()[:-4].split(b"\n", 2)
+    described = json.loads(header)
+    offset = 0
+    for name, array in [("counts", described["counts"]), *described["rule"]["fields"].items()]:
+        if name == "starts":
+            break
+        if isinstance(array, dict):
+            offset += np.dtype(array["dtype"]).itemsize * math.prod(array["shape"])
+    size = np.dtype(array["dtype"]).itemsize
+    body = body[: offset + size] + (2**31 - 1).to_bytes(size, "little") + body[offset + 2 * size :]
+    content = b"\n".join([first, header, body])
+    (tmp_path / "m.cw").write_bytes(content + zlib.crc32(content).to_bytes(4, "little"))
+    with pytest.raises(cw.DataError, match="parts do not fit"):
+        cw.load(tmp_path / "m.cw")

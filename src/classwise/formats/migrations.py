@@ -51,6 +51,8 @@ def _rule(stored: dict[str, Any]) -> dict[str, Any]:
 def _forest(order: np.ndarray, width: int, **arrays: np.ndarray) -> Votes:
     """Nodes were numbered across all trees, and each had its own span of shares."""
     starts, trees = arrays["starts"].astype(np.int64), []
+    if (np.diff(starts, prepend=0, append=len(arrays["shares"])) < 0).any():  # They size arrays below.
+        raise ValueError
     for root, end in pairwise([*arrays["roots"].tolist(), len(arrays["lefts"])]):
         lefts = np.maximum(arrays["lefts"][root:end], root) - root
         nodes = Nodes(arrays["features"][root:end], arrays["thresholds"][root:end], lefts)
