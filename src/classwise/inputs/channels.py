@@ -161,12 +161,12 @@ def _inputs(groups: list[list[Band]]) -> list[Input]:
 
 def _name_of(band: Band, others: list[list[str]], is_alone: bool) -> str:
     """`others` are the words of the other files whose bands have no names."""
-    part = _telling_part(_words(band.stem), others)
-    if not is_generic(band.name) or is_alone or not part:
+    if not is_generic(band.name) or is_alone or (band.siblings > 1 and not others):
         return band.name
-    if band.siblings == 1:
-        return part
-    return f"{part}_{band.index}" if others else band.name
+    part = _telling_part(_words(band.stem), others)
+    if not part:
+        return band.name
+    return part if band.siblings == 1 else f"{part}_{band.index}"
 
 
 def _telling_part(words: list[str], others: list[list[str]]) -> str:

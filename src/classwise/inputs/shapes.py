@@ -10,7 +10,7 @@ from rasterio.crs import CRS
 from classwise.core.errors import DataError, OptionError, counted, listing, note
 from classwise.core.names import find_name, is_label_name
 from classwise.inputs.granules import is_pattern, matches_of
-from classwise.inputs.sources import is_frame, is_path, library_of, name_of
+from classwise.inputs.sources import is_frame, is_path, library_of, name_of, paths_among
 from classwise.raster.bands import stem_of
 from classwise.raster.grid import Grid
 from classwise.raster.source import files_of, is_raster
@@ -117,10 +117,19 @@ def _without_blank_suggestions(layer: VectorLayer) -> VectorLayer:
     """Of the points from `suggest`, an analyst labels those that are clear."""
     if not {"class", "reason", "predicted"} <= set(layer.columns):
         return layer
-    kept = np.array([cell not in (None, "") and cell == cell for cell in layer.columns["class"]])
+    kept = np.array([_is_filled(cell) for cell in layer.columns["class"]])
     if not kept.all():
         note(f"{layer.name}: {counted(int((~kept).sum()), 'suggested point')} without a class left out")
     return VectorLayer(layer.name, layer.ids[kept], layer.shapes[kept], {"class": layer.columns["class"][kept]})
+
+
+def files_among(sources: Any) -> list[str]:
+    """Every file of those that are paths, with a shapefile's companions."""
+    return [file for path in paths_among(sources) for file in files_of(path)]
+
+
+def _is_filled(cell: Any) -> bool:
+    return cell not in (None, "") and cell == cell
 
 
 def refuse_to_lose_labels(path: Any, field: str, ours: Sequence[str]) -> None:
@@ -128,7 +137,7 @@ def refuse_to_lose_labels(path: Any, field: str, ours: Sequence[str]) -> None:
     if Path(path).is_file() and Path(path).stat().st_size:
         columns = read_shapes(path, None, "choose another name")[0].columns
         theirs = [values for name, values in columns.items() if not name.startswith((*ours, "X", "Y"))]
-        if field not in columns or any(cell not in (None, "") and cell == cell for own in theirs for cell in own):
+        if field not in columns or any(_is_filled(cell) for own in theirs for cell in own):
             raise DataError(
                 f"{path} exists and is not an unlabelled sample, so its content would be lost; choose another name"
             )

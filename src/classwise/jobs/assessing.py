@@ -12,8 +12,8 @@ from classwise.core.errors import DataError, counted, listing
 from classwise.core.names import find_name
 from classwise.inputs.images import open_class_map
 from classwise.inputs.labelled import open_areas
-from classwise.inputs.shapes import is_shapes, open_labels
-from classwise.inputs.sources import Data, paths_among, sources_of
+from classwise.inputs.shapes import files_among, is_shapes, open_labels
+from classwise.inputs.sources import Data, sources_of
 from classwise.jobs.boundary import job
 from classwise.kernels.batch import MISSING, REJECTED
 from classwise.kernels.posterior import NO_PROBABILITIES
@@ -22,7 +22,6 @@ from classwise.options.reading import AreaOptions, MaskOptions
 from classwise.pipeline.sampling import LabelledImage
 from classwise.raster.areas import Areas, place_keys
 from classwise.raster.class_map import ClassMap
-from classwise.raster.source import files_of
 from classwise.raster.vectors import VectorLayer
 from classwise.recipe import Recipe
 from classwise.report.results import AssessmentReport
@@ -58,7 +57,7 @@ def assess(map: Data, labels: Data, *, areas: AreaOptions, masks: MaskOptions) -
         report = _from_points(class_map, layer, areas.field)
     else:
         report = _from_areas(class_map, open_areas(labels, areas, scene.grid))
-    files = (*scene.files, *(file for path in paths_among(labels) for file in files_of(path)))
+    files = (*scene.files, *files_among(labels))
     return replace(report, source=scene.name, files=files)
 
 

@@ -9,13 +9,12 @@ from classwise.core.names import distinct_names
 from classwise.core.outputs import PathLike
 from classwise.inputs.images import open_image
 from classwise.inputs.models import as_model
-from classwise.inputs.shapes import read_shapes
+from classwise.inputs.shapes import files_among, read_shapes
 from classwise.inputs.sources import Data, paths_among
 from classwise.options.outputs import MapOptions
 from classwise.options.reading import ImageOptions, MatchOptions
 from classwise.pipeline.mapping import check_units
 from classwise.pipeline.zonal import summed_probabilities
-from classwise.raster.source import files_of
 from classwise.raster.spans import Polygons
 from classwise.raster.vector_files import check_vector_output, write_layer
 from classwise.report.map_results import ObjectsReport
@@ -36,7 +35,7 @@ def classify_objects(
     classifier = as_model(model).with_context(min_area="0px", majority=1, smooth=outputs.fixed()["smooth"])
     scene = open_image(image, image_options, classifier.recipe, match.by_position)
     parcels, crs = read_shapes(objects, layer)
-    files = (*scene.files, *paths_among(model), *(file for path in paths_among(objects) for file in files_of(path)))
+    files = (*scene.files, *paths_among(model), *files_among(objects))
     check_vector_output(output, files)
     sums, seen = summed_probabilities(classifier, scene, Polygons(parcels.on(scene.grid, crs)))
     pixels = sums[:, -1].astype(np.int64)

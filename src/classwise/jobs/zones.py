@@ -9,11 +9,10 @@ from rasterio.windows import Window
 from classwise.core.errors import DataError, listing, note, warn
 from classwise.core.names import chosen_column
 from classwise.inputs.images import open_class_map
-from classwise.inputs.shapes import open_shapes
-from classwise.inputs.sources import Data, paths_among
+from classwise.inputs.shapes import files_among, open_shapes
+from classwise.inputs.sources import Data
 from classwise.options.reading import AreaOptions, MaskOptions
 from classwise.pipeline.zonal import class_areas
-from classwise.raster.source import files_of
 from classwise.raster.spans import Polygons
 from classwise.raster.vectors import VectorLayer, simple_parts, window_box
 from classwise.report.map_results import ZonesReport
@@ -31,7 +30,7 @@ def areas_by_zone(map: Data, zones: Data, options: AreaOptions, masks: MaskOptio
     if len(beyond := layer.ids[~shapely.covers(reach, shapely.envelope(layer.shapes))]):
         warn(f"only what lies on {class_map.scene.name} is counted, and zone {listing(beyond)} reaches beyond it")
     areas[:, -2] += areas[:, -1]
-    files = (*class_map.scene.files, *(file for path in paths_among(zones) for file in files_of(path)))
+    files = (*class_map.scene.files, *files_among(zones))
     return ZonesReport(
         source=class_map.scene.name, files=files, cover=class_map.cover, zones=layer.ids.tolist(), areas=areas[:, :-1]
     )

@@ -1,6 +1,7 @@
 """A class map as polygons. GDAL outlines a strip at a time, and the pieces of a patch are joined once it has ended."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -37,9 +38,8 @@ def polygon_batches(class_map: ClassMap) -> Iterator[Features]:
     patches: dict[int, tuple[int, list]] = {}  # Of each that is still open: its code, and pieces with their areas.
     phase("Outlining patches")
     with class_map.scene.opened():
-        for done, strip in enumerate(
-            stream(lambda window: _outlined(driver, class_map.pixel_areas, window), windows), 1
-        ):
+        strips = stream(partial(_outlined, driver, class_map.pixel_areas), windows)
+        for done, strip in enumerate(strips, 1):
             first = max(patches, default=-1) + 1
             on_edge = np.setdiff1d(np.concatenate([strip.top, strip.bottom]), [-1])
             for at in on_edge.tolist():

@@ -100,7 +100,7 @@ class ClassMap:
     @property
     def areas(self) -> np.ndarray:
         """Of each stratum: in hectares or, without a coordinate system, in pixels."""
-        return self.pixels if self.cover.hectares is None else self.cover.hectares[: len(self.pixels)]
+        return self.cover.areas[: self.by_window.shape[1]]
 
     def strata_of(self, values: np.ndarray) -> np.ndarray:
         """The stratum of each pixel value, or -1 for nodata."""

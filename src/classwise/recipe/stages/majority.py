@@ -1,6 +1,6 @@
 """The majority filter."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,21 +8,11 @@ from classwise.kernels.batch import MISSING
 from classwise.kernels.maps import majority
 from classwise.kernels.runtime.simd import blocks
 from classwise.recipe.stages.block import Block
-from classwise.recipe.stages.windows import odd_size
+from classwise.recipe.stages.windows import SquareFilter
 
 
-@dataclass(frozen=True)
-class Majority:
+class Majority(SquareFilter):
     """Gives each pixel the commonest class in the square around it. A tie leaves it as it is."""
-
-    size: int
-
-    def __post_init__(self) -> None:
-        odd_size(self.size)
-
-    @property
-    def halo(self) -> int:
-        return self.size // 2
 
     def __call__(self, block: Block) -> Block:
         assert block.codes is not None

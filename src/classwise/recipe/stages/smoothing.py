@@ -1,26 +1,16 @@
 """Smoothing of the class probabilities, before the class is chosen."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from classwise.kernels.windows import smooth
 from classwise.recipe.stages.block import Block
-from classwise.recipe.stages.windows import odd_size
+from classwise.recipe.stages.windows import SquareFilter
 
 
-@dataclass(frozen=True)
-class Smooth:
+class Smooth(SquareFilter):
     """Gives each pixel the mean probabilities of the square around it, and the most probable class."""
-
-    size: int
-
-    def __post_init__(self) -> None:
-        odd_size(self.size)
-
-    @property
-    def halo(self) -> int:
-        return self.size // 2
 
     def __call__(self, block: Block) -> Block:
         assert block.codes is not None and block.probabilities is not None
