@@ -1,16 +1,24 @@
-"""Compiles a kernel with Numba: to object code that runs without Numba, or to an ordinary Numba function."""
+"""Compiles a kernel with Numba: to object code that runs without Numba, or to an ordinary Numba function.
+
+Left to itself, Numba optimises and emits each helper, and then again within each of its callers. Here it only lowers
+them to LLVM's form, and the whole kernel is optimised once.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from itertools import count, islice
 from typing import Any
 
 import llvmlite
 import llvmlite.binding as llvm
 import numba
+from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, register_jitable
+from numba.core.codegen import CPUCodeLibrary
+from numba.core.compiler import Flags, compile_extra
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 
 from classwise.kernels.runtime import target, vectors  # Importing `vectors` teaches Numba the primitives
 
@@ -33,21 +41,19 @@ def require_tested_versions() -> None:
 def compile_function(function: Function, signature: tuple[Any, ...], helpers: list[Function]) -> Function:
     """A function that takes arguments of just these types, by Numba's own way of calling."""
     with _compiling(helpers):
-        return _dispatcher(function).compile(tuple(map(_numba_type, signature)))
+        return numba.njit(nogil=True, **_OPTIONS)(function).compile(tuple(map(_numba_type, signature)))
 
 
 def compile_object(function: Function, signature: tuple[Any, ...], helpers: list[Function]) -> bytes:
     """Object code whose symbol `entry` takes the arguments as 64-bit words and returns a double."""
     with _compiling(helpers):
-        entry = _entry(_dispatcher(function, no_cpython_wrapper=True), tuple(map(_numba_type, signature)))
-    module = llvm.parse_assembly(entry.inspect_llvm())
-    module.get_function(entry.native_name).name = "entry"
+        module = _with_entry(_lowered(function, *map(_numba_type, signature)))
     for symbol in (*module.functions, *module.global_variables):
         if not symbol.is_declaration and symbol.name != "entry":
             symbol.linkage = "internal"
     machine = target.machine()
-    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
-    builder.getModulePassManager().run(module, builder)  # Drops the wrappers and error paths that nothing reaches.
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
+    builder.getModulePassManager().run(module, builder)
     if needed := [item.name for item in module.functions if item.name.startswith(_NUMBA_SYMBOLS)]:
         raise RuntimeError(f"{function.__name__} needs {', '.join(needed)} from Numba")
     return machine.emit_object(module)
@@ -56,40 +62,64 @@ def compile_object(function: Function, signature: tuple[Any, ...], helpers: list
 @contextmanager
 def _compiling(helpers: list[Function]) -> Iterator[None]:
     """Vectors exist only as machine code, so NUMBA_DISABLE_JIT is set aside for our kernels, and for them alone."""
-    disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, False
-    try:
-        while helpers:
-            register_jitable(forceinline=True, **_OPTIONS)(helpers.pop())
-        yield
-    finally:
-        numba.config.DISABLE_JIT = disabled
+    with global_compiler_lock:
+        disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, False
+        try:
+            while helpers:
+                helper = helpers.pop()
+                vectors.primitive(helper, partial(_result_type, helper))(partial(_emit_call, helper))
+            yield
+        finally:
+            numba.config.DISABLE_JIT = disabled
+
+
+class _Unoptimised(CPUCodeLibrary):
+    def add_llvm_module(self, module: Any) -> None:
+        self._final_module.link_in(module)
+
+    def finalize(self) -> None:
+        for library in dict.fromkeys(self._linking_libraries):
+            self._final_module.link_in(library._get_module_for_linking(), preserve=True)
+        self._finalized = True
 
 
 @cache
-def _dispatcher(function: Function, **options: Any) -> Any:
-    return numba.njit(nogil=True, **_OPTIONS, **options)(function)
+def _lowered(function: Function, *arguments: Any) -> Any:
+    flags = Flags()
+    flags.nrt, flags.error_model, flags.forceinline = False, "numpy", True
+    flags.no_compile = flags.no_rewrites = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    context = cpu_target.target_context
+    library = _Unoptimised(context.codegen(), function.__name__)
+    return compile_extra(cpu_target.typing_context, context, function, arguments, None, flags, {}, library=library)
 
 
-def _entry(body: Any, arguments: tuple[Any, ...]) -> Any:
-    together = types.Tuple(arguments)
+def _result_type(helper: Function, *arguments: Any) -> Any:
+    return _lowered(helper, *map(types.unliteral, arguments)).signature.return_type
 
-    @intrinsic
-    def unpack(_: Any, words: Any) -> Any:
-        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            return _rebuild(context, builder, together, _words_at(builder, values[0]))
 
-        return together(words), emit
+def _emit_call(helper: Function, call: vectors.Call) -> Any:
+    lowered = _lowered(helper, *map(types.unliteral, call.kinds))
+    call.context.add_linking_libs([lowered.library])
+    return call.context.call_internal(call.builder, lowered.fndesc, lowered.signature, call.values)
 
-    def with_result(words: Any) -> float:
-        return body(*unpack(words))
 
-    def without_result(words: Any) -> float:
-        body(*unpack(words))
-        return 0.0
-
-    body.compile(arguments)
-    returns_nothing = body.overloads[arguments].signature.return_type == types.none
-    return numba.cfunc(types.float64(types.int64), _nrt=False)(without_result if returns_nothing else with_result)
+def _with_entry(lowered: Any) -> llvm.ModuleRef:
+    context, signature = lowered.target_context, lowered.signature
+    library = _Unoptimised(context.codegen(), "entry")
+    module = library.create_ir_module("entry")
+    entry = ir.Function(module, ir.FunctionType(ir.DoubleType(), [vectors.I64]), "entry")
+    builder = ir.IRBuilder(entry.append_basic_block())
+    words = _words_at(builder, entry.args[0])
+    arguments = [_rebuild(context, builder, kind, words) for kind in signature.args]
+    _, result = context.call_internal_no_propagate(builder, lowered.fndesc, signature, arguments)
+    if signature.return_type == types.none:
+        builder.ret(ir.DoubleType()(0))
+    else:
+        builder.ret(context.cast(builder, result, signature.return_type, types.float64))
+    library.add_ir_module(module)
+    library.add_linking_library(lowered.library)
+    library.finalize()
+    return library._final_module
 
 
 def _numba_type(description: Any) -> Any:
