@@ -19,7 +19,8 @@ from classwise.methods.bayes_boost import BoostedBayes
 from classwise.methods.gaussian import Euclidean, Gaussian, Mahalanobis, NaiveBayes
 from classwise.methods.kernel_svm import KernelSVM
 from classwise.methods.knn import KNN
-from classwise.methods.knn.neighbors import Neighborhoods, find_neighbors
+from classwise.methods.knn.neighbors import Neighborhoods, nearest_rows, with_classes
+from classwise.methods.knn.rule import Neighbors
 from classwise.methods.method import Method, MomentMethod
 from classwise.methods.mixture import Mixture
 from classwise.methods.model import Model, require_complete
@@ -242,21 +243,23 @@ class KNNClassifier(Classifier, KNN):
 
     def kneighbors(self, X: Any = None, n_neighbors: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The distances and row numbers of the neighbours of X or, without X, of each training row but itself."""
-        return self.neighbors(X, n_neighbors)[:2]
+        return self._nearest_rows(X, n_neighbors)[:]
 
     def neighbors(self, X: Any = None, n_neighbors: int | None = None, groups: Any = None) -> Neighborhoods:
         """As `kneighbors`, with classes and ids too.
 
         Without X, a row's neighbours are outside its group in `groups`.
         """
-        check_is_fitted(self)
+        found = self._nearest_rows(X, n_neighbors, groups)
+        return with_classes(self.model_, found)
+
+    def _nearest_rows(self, X: Any, k: int | None, groups: Any = None) -> Neighbors:
+        model = self._model
         with use_threads(self.n_jobs):
-            found = find_neighbors(
-                self.model_, None if X is None else self.model_.recipe.derive(self._rows(X)), n_neighbors, groups
-            )
+            found = nearest_rows(model, None if X is None else model.recipe.derive(self._rows(X)), k, groups)
         if X is not None:
-            require_complete(found.prediction.codes)
-        elif found.prediction.codes.min() < 0:
+            require_complete(found.rows[:, 0])
+        elif found.rows[:, 0].min() < 0:
             raise DataError("leaving out needs two or more rows, in two or more groups")
         return found
 

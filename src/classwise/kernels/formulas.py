@@ -8,29 +8,38 @@ from classwise.kernels.runtime import helper, kernel
 
 BAND, NUMBER, ADD, SUBTRACT, MULTIPLY, DIVIDE, LEAST, MOST, NEGATE, ABSOLUTE, ROOT, POWER = range(12)
 CHUNK = 256
+_NORMALISED_DIFFERENCE = [BAND, BAND, SUBTRACT, BAND, BAND, ADD, DIVIDE]
 
 
 class Program(NamedTuple):
     steps: np.ndarray
     operands: np.ndarray  # A band's position, a number, or a whole exponent.
 
+    def run(self, values: np.ndarray, coding: np.ndarray, out: np.ndarray) -> None:
+        """`values` are (bands, pixels). Division by zero and the root of a negative number give 0."""
+        operands = self.operands.tolist()
+        if self.steps.tolist() == _NORMALISED_DIFFERENCE and operands[:2] == operands[3:5]:
+            _normalised_difference(values, coding, int(operands[0]), int(operands[1]), out)
+        else:
+            _evaluate(self, values, coding, np.empty((len(self.steps) + 2, CHUNK)), out)
+
 
 @kernel
-def evaluate(program: Program, values: np.ndarray, coding: np.ndarray, stack: np.ndarray, out: np.ndarray) -> None:
-    """`values` are (bands, pixels). Division by zero and the root of a negative number give 0."""
+def _evaluate(program: Program, values: np.ndarray, coding: np.ndarray, stack: np.ndarray, out: np.ndarray) -> None:
     for chunk in range((len(out) + CHUNK - 1) // CHUNK):
         target, top = out[chunk * CHUNK : (chunk + 1) * CHUNK], 0
         count = len(target)
         for at in range(len(program.steps)):
             step, operand = program.steps[at], program.operands[at]
-            top += 1 if step <= NUMBER else -1 if step <= MOST else 0
+            if step <= NUMBER:
+                top += 1
+            elif step <= MOST:
+                top -= 1
             a, b = stack[top], stack[top + 1]
             if step == BAND:
-                own, terms = values[int(operand), chunk * CHUNK :], coding[int(operand)]
-                scale, offset, nodata = terms[0], terms[1], terms[2]
+                own, terms = values[int(operand), chunk * CHUNK :], _terms(coding, int(operand))
                 for i in range(count):
-                    value = np.float64(own[i])
-                    a[i] = value * scale + offset if value != nodata else np.nan
+                    a[i] = _decoded(own[i], terms)
             elif step == NUMBER:
                 for i in range(count):
                     a[i] = operand
@@ -43,6 +52,32 @@ def evaluate(program: Program, values: np.ndarray, coding: np.ndarray, stack: np
             target[i] = np.float32(result[i])
 
 
+@kernel
+def _normalised_difference(values: np.ndarray, coding: np.ndarray, first: int, second: int, out: np.ndarray) -> None:
+    """The form of most indices, in one pass."""
+    one, other, one_terms, other_terms = values[first], values[second], _terms(coding, first), _terms(coding, second)
+    for i in range(len(out)):
+        a, b = _decoded(one[i], one_terms), _decoded(other[i], other_terms)
+        out[i] = np.float32(_ratio(a - b, a + b))
+
+
+@helper
+def _terms(coding: np.ndarray, band: int) -> tuple[float, float, float]:
+    return coding[band, 0], coding[band, 1], coding[band, 2]
+
+
+@helper
+def _decoded(stored: float, terms: tuple[float, float, float]) -> float:
+    scale, offset, nodata = terms
+    value = np.float64(stored)
+    return value * scale + offset if value != nodata else np.nan
+
+
+@helper
+def _ratio(a: float, b: float) -> float:
+    return a / (b if b != 0 else np.inf)
+
+
 @helper
 def _combine(step: int, a: np.ndarray, b: np.ndarray, count: int) -> None:
     if step == MULTIPLY:
@@ -50,7 +85,7 @@ def _combine(step: int, a: np.ndarray, b: np.ndarray, count: int) -> None:
             a[i] *= b[i]
     elif step == DIVIDE:
         for i in range(count):
-            a[i] /= b[i] if b[i] != 0 else np.inf
+            a[i] = _ratio(a[i], b[i])
     elif step <= SUBTRACT:
         sign = 1.0 if step == ADD else -1.0
         for i in range(count):

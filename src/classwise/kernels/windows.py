@@ -11,7 +11,6 @@ import numpy as np
 from classwise.kernels.runtime import helper, kernel
 
 _FLAT = 1e-12  # A variance below this share of the mean square is rounding.
-_ROUNDER = 2.0**14  # Adding it leaves multiples of 2^-38, of which a window's sum is exact in any order.
 
 
 class Moments(NamedTuple):
@@ -88,66 +87,6 @@ def _add_row(values: np.ndarray, weights: np.ndarray, sign: float, sums: np.ndar
         value = value if weights[i] == weights[i] else 0.0
         sums[i] += sign * value
         squares[i] += sign * value * value
-
-
-@kernel
-def smooth(probabilities: np.ndarray, size: int, scratch: np.ndarray, codes: np.ndarray, out: np.ndarray) -> None:
-    """Average (rows, columns * classes) probabilities, and set each code to the most probable class.
-
-    NaN marks a pixel without any. A tie leaves a code as it is, and so does a negative one. `scratch` has two rows,
-    for `size` columns more.
-    """
-    height, width, half = codes.shape[0], codes.shape[1], size // 2
-    classes = probabilities.shape[1] // width
-    sums, window = scratch[0], scratch[1]
-    for i in range(len(sums)):
-        sums[i] = 0
-    for row in range(height + half):
-        if row < height:
-            _add_probabilities(probabilities[row], 1.0, sums[half * classes :])
-        if row >= size:
-            _add_probabilities(probabilities[row - size], -1.0, sums[half * classes :])
-        if row < half:
-            continue
-        _sum_along(sums, size, classes, window[: width * classes])
-        _choose(window, codes[row - half], probabilities[row - half], out[row - half])
-
-
-@helper
-def _add_probabilities(line: np.ndarray, sign: float, sums: np.ndarray) -> None:
-    for i in range(len(line)):
-        rounded = line[i] + _ROUNDER - _ROUNDER
-        sums[i] += sign * rounded if rounded == rounded else 0.0
-
-
-@helper
-def _sum_along(sums: np.ndarray, size: int, classes: int, window: np.ndarray) -> None:
-    """Each pixel's window is that of the one before, with a column more and a column less."""
-    for k in range(classes):
-        window[k] = 0
-        for i in range(size):
-            window[k] += sums[i * classes + k]
-    later, entering = window[classes:], sums[size * classes :]
-    for i in range(len(later)):
-        later[i] = window[i] + (entering[i] - sums[i])
-
-
-@helper
-def _choose(window: np.ndarray, codes: np.ndarray, before: np.ndarray, out: np.ndarray) -> None:
-    classes = np.uint64(len(out) // len(codes))
-    for i in range(len(codes)):
-        first = np.uint64(i) * classes
-        winner = np.uint64(max(codes[i], 0))
-        best, whole = window[first + winner], before[first] * 0
-        for k in range(classes):
-            own = window[first + k]
-            winner = k if own > best else winner
-            best = own if own > best else best
-            whole += own
-        factor = 1 / whole
-        for k in range(classes):
-            out[first + k] = window[first + k] * factor
-        codes[i] = np.int32(winner) if codes[i] >= 0 else codes[i]
 
 
 @kernel

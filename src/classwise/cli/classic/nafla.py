@@ -96,8 +96,8 @@ def _classify() -> None:
     elif scores.skipped:
         warn(f"{data}: {counted(scores.skipped, 'row')} with a missing value or no label could not be scored")
     texts = {
-        "": nafla.summary(scores),
-        ".tex": as_latex(scores_tables(scores, Detail.BRIEF)),
+        "": nafla.summary(scores).encode(),
+        ".tex": as_latex(scores_tables(scores, Detail.BRIEF)).encode(),
         ".pred": nafla.prediction_lines(model.classes, truth, prediction),
         ".prob": nafla.probability_lines(model.classes, truth, prediction),
     }
@@ -109,5 +109,5 @@ def _classify() -> None:
     check_outputs([results + suffix for suffix in texts], [data, model_path])
     with ExitStack() as stack:
         for suffix, text in texts.items():
-            stack.enter_context(whole_file(results + suffix)).write_bytes(text.encode())
-    print(texts[""], end="")
+            stack.enter_context(whole_file(results + suffix)).write_bytes(text)
+    print(texts[""].decode(), end="")

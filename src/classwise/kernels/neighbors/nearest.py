@@ -1,4 +1,4 @@
-"""The float64 distance, the list of the k nearest, and the vote: the part that every search probabilities.
+"""The float64 distance, the list of the k nearest, and the vote: the part that every search shares.
 
 Neighbours are ordered by distance, then later library row first. A tied vote goes to the class met first.
 """
@@ -39,18 +39,33 @@ def squared_distance(query: np.ndarray, row: np.ndarray) -> float:
 
 
 @helper
+def is_left_out(nearest: Nearest, query: int, row: int) -> bool:
+    return len(nearest.groups) > 0 and nearest.groups[row] == nearest.left_out[query]
+
+
+@helper
+def _is_nearer(square: float, row: int, other_square: float, other_row: int) -> bool:
+    return (square < other_square) | ((square == other_square) & (row > other_row))
+
+
+@helper
+def insert(nearest: Nearest, query: int, place: int, row: int, square: float) -> None:
+    """Put a library row in its order among the query's best before `place`, which is given up."""
+    squares, rows = nearest.squares[query], nearest.rows[query]
+    at, one = np.uint64(place), np.uint64(1)
+    while at > 0 and _is_nearer(square, row, squares[at - one], rows[at - one]):
+        squares[at], rows[at] = squares[at - one], rows[at - one]
+        at -= one
+    squares[at], rows[at] = square, row
+
+
+@helper
 def offer(nearest: Nearest, query: int, row: int, square: float) -> float:
     """Keep a library row if it is among the query's best. Returns the squared distance to beat."""
-    squares, rows = nearest.squares[query], nearest.rows[query]
-    last = at = np.uint64(len(rows) - 1)
-    one = np.uint64(1)
-    better = square < squares[at] or (square == squares[at] and row > rows[at])
-    if better and not (len(nearest.groups) and nearest.groups[row] == nearest.left_out[query]):
-        while at > 0 and (square < squares[at - one] or (square == squares[at - one] and row > rows[at - one])):
-            squares[at], rows[at] = squares[at - one], rows[at - one]
-            at -= one
-        squares[at], rows[at] = square, row
-    return squares[last]
+    own, last = np.uint64(query), np.uint64(nearest.rows.shape[1] - 1)
+    if _is_nearer(square, row, nearest.squares[own, last], nearest.rows[own, last]) and not is_left_out(nearest, query, row):
+        insert(nearest, query, last, row, square)
+    return nearest.squares[own, last]
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from classwise.core.threads import run_all, slices
-from classwise.kernels.neighbors import scan, tree
+from classwise.kernels.neighbors import scan, tree, tree_search
 from classwise.kernels.neighbors.nearest import Nearest, offer_rows
 from classwise.kernels.runtime.simd import aligned
 from classwise.samples.splits import shuffle_keys
@@ -29,9 +29,8 @@ class Index(Protocol):
 def index_for(library: np.ndarray, classes: np.ndarray) -> Index:
     """A tree where the rows fill few dimensions, a pruned scan where they lie near a subspace, else a plain scan."""
     rows, features = library.shape
-    sample = library[np.sort(shuffle_keys(np.arange(_SAMPLED_ROWS)) % np.uint64(rows))[:: 1 + 4 * (rows < 512)]].astype(
-        np.float64
-    )
+    sampled = np.sort(shuffle_keys(np.arange(_SAMPLED_ROWS)) % np.uint64(rows))
+    sample = library[sampled if rows >= 512 else sampled[::5]].astype(np.float64)
     centre, extent = _bulk(sample)
     gain = 1 / extent
     sample = (sample - centre) * gain
@@ -101,7 +100,7 @@ class PlainIndex:
 
 
 class TreeIndex:
-    chunk_rows = 4096
+    chunk_rows = 8192
 
     def __init__(self, library: np.ndarray, classes: np.ndarray, embedding: Embedding) -> None:
         self.library, self.classes, self.embedding = library, classes, embedding
@@ -115,7 +114,7 @@ class TreeIndex:
             return [(span[0], middle), (middle, span[1])]
 
         spans = [(0, len(rows))]
-        while len(spans) < 16 and min(stop - start for start, stop in spans) > 2**14:
+        while len(spans) < 16 and min(stop - start for start, stop in spans) > 2**15:
             spans = [half for pair in run_all(halves, spans) for half in pair]
         run_all(lambda span: tree.arrange(points, rows, *span, np.empty(128, np.int64), scratch()), spans)
 
@@ -136,10 +135,10 @@ class TreeIndex:
 
     def search(self, queries: np.ndarray, nearest: Nearest, for_vote: bool = False) -> None:
         places = self.embedding(queries).astype(np.float32)
-        depth = len(self.tree.offsets)
-        scratch = aligned((depth, tree.FANOUT), np.int32), np.empty(depth, np.int64)
-        search = tree.Search(self.tree, self.embedding.gain, places, queries, self.library, self.classes)
-        tree.search_tree(search, for_vote, nearest, *scratch)
+        order = np.argsort(places[:, -1])  # The axis of most variance.
+        search = tree_search.Search(self.tree, self.embedding.gain, places, order, queries, self.library, self.classes)
+        way = tree_search.BY_VOTE if for_vote else tree_search.BY_LADDER
+        tree_search.search_tree(search, way, nearest, tree_search.Walk.of(self.tree, nearest.rows.shape[1]))
 
 
 def _in_nodes(values: np.ndarray, padding: float) -> np.ndarray:

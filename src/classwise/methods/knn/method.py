@@ -1,5 +1,6 @@
 """The vote of the k nearest training rows."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -9,6 +10,7 @@ from classwise.core import limits
 from classwise.core.errors import DataError, OptionError, counted
 from classwise.core.machine import memory_bytes
 from classwise.core.options import number, option
+from classwise.core.threads import run_all, slices
 from classwise.kernels.batch import NATIVE_DTYPES
 from classwise.kernels.sparse import Sparse
 from classwise.methods.knn.rule import Library
@@ -54,15 +56,16 @@ class KNN(Method):
         scaling, X = self._scaling(samples), _stored(samples.X)
         if is_sparse(X):
             scaling = scaling._replace(centre=np.zeros(samples.width))  # No distance depends on the centre.
-        if scaling.centre.any() or (scaling.spread != 1).any():
+        is_scaled = scaling.centre.any() or (scaling.spread != 1).any()
+        if is_scaled:
             X = scaling.applied(X)
         values, columns, starts = Sparse.of(X) if is_sparse(X) else (X, np.empty(0, np.uint32), np.empty(0, np.uint64))
         if np.may_share_memory(values, samples.X.data if is_sparse(samples.X) else samples.X):
-            values = values.copy()  # Else the caller's later edits would change the model.
+            values = _copied(values)  # Else the caller's later edits would change the model.
         ids = np.empty(0, np.int64) if samples.ids is None else samples.ids
         ids = ids.astype(np.int64) if ids.dtype.kind in "iu" else ids.astype(str)[:, None].view(np.uint32)
         library = Library(1, values, columns.copy(), starts, np.ascontiguousarray(samples.codes), ids, *scaling)
-        if not library.is_bounded:
+        if is_scaled and not library.is_bounded:  # Unscaled values have been screened.
             raise DataError(f"the training data has values beyond {limits.MAGNITUDE:g}; leave out or rescale them")
         notes = () if samples.weights is None else ("each neighbour has one vote, whatever the weight of its row",)
         if self.k != "auto":
@@ -80,6 +83,12 @@ class KNN(Method):
             return Scaling(np.zeros(samples.width), np.ones(samples.width))
         samples = samples.take(~stray_rows(samples, *scan(samples)[1:])[0])
         return Scaling.of(str(self.scale), Moments.of(samples, full=False))
+
+
+def _copied(values: np.ndarray) -> np.ndarray:
+    copy = np.empty_like(values)
+    run_all(lambda span: np.copyto(copy[span], values[span]), slices(len(values), 2**20 // math.prod(values.shape[1:]) + 1))
+    return copy
 
 
 def _stored(X: Matrix) -> Matrix:

@@ -26,6 +26,16 @@ class Neighbors(NamedTuple):
     distances: np.ndarray
     rows: np.ndarray
 
+    @staticmethod
+    def unset(count: int, k: int) -> "Neighbors":
+        return Neighbors(np.empty((count, k)), np.empty((count, k), np.int64))
+
+    def fill(self, span: slice, nearest: Nearest) -> None:
+        self.rows[span] = nearest.rows
+        np.sqrt(nearest.squares, out=self.distances[span])
+        if nearest.rows[:, -1].min() < 0:
+            self.distances[span][nearest.rows < 0] = np.nan
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Library(Rule, kind="library"):
@@ -50,37 +60,35 @@ class Library(Rule, kind="library"):
         return self.__dict__.get("index") or PlainIndex(self.values)
 
     def decide(self, rows: Batch | Sparse, codes: np.ndarray, probabilities: np.ndarray) -> None:
-        self.vote(
-            self._search(self._index, self._scaled(rows), self.k, for_vote=True).rows, self.k, codes, probabilities
-        )
+        nearest = self._search(self._index, self._scaled(rows), self.k, for_vote=True)
+        self.vote(nearest.rows, self.k, codes, probabilities)
 
     def vote(self, rows: np.ndarray, k: int, codes: np.ndarray, probabilities: np.ndarray = NO_PROBABILITIES) -> None:
         vote(rows, k, self.codes, np.zeros(probabilities.shape[1] or self._class_count, np.int64), codes, probabilities)
 
-    def neighbors(self, rows: Batch | Sparse) -> Neighbors:
-        return _finished([self._search(self._index, self._scaled(rows), self.k)])
+    def nearest(self, rows: Batch | Sparse) -> Nearest:
+        return self._search(self._index, self._scaled(rows), self.k)
 
     def own_neighbors(self, k: int, groups: np.ndarray | None = None, rows: np.ndarray | None = None) -> Neighbors:
         """The neighbours of the library's own `rows` (default all) outside their group, or other than themselves."""
         everyone = np.arange(len(self.codes))
         numbers = everyone if groups is None else np.unique(groups, return_inverse=True)[1].astype(np.int64)
         asked = everyone if rows is None else rows
-        index = self._index
+        index, found = self._index, Neighbors.unset(len(asked), k)
         if not self.takes_sparse:
             with serial_blas():
                 index = index_without_copies(self.values, self.codes, k, numbers)
 
-        def search(span: slice) -> Nearest:
+        def search(span: slice) -> None:
             if self.takes_sparse:
                 queries: Any = Sparse.of(self._matrix[asked[span]])
             else:
                 queries = self.values[asked[span]].astype(np.float64)
-            return self._search(index, queries, k, numbers, numbers[asked[span]])
+            found.fill(span, self._search(index, queries, k, numbers, numbers[asked[span]]))
 
         with serial_blas():
-            return _finished(
-                run_all(search, slices(len(asked), self.chunk_rows if self.takes_sparse else index.chunk_rows))
-            )
+            run_all(search, slices(len(asked), self.chunk_rows if self.takes_sparse else index.chunk_rows))
+        return found
 
     def row_ids(self) -> np.ndarray | None:
         if not len(self.ids):
@@ -181,8 +189,3 @@ class Library(Rule, kind="library"):
             and bool((self.spread > 0).all())
             and self.is_bounded
         )
-
-
-def _finished(parts: list[Nearest]) -> Neighbors:
-    squares, rows = (np.concatenate([part[at] for part in parts]) for at in range(2))
-    return Neighbors(np.where(rows >= 0, np.sqrt(squares), np.nan), rows)

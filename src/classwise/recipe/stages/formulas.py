@@ -69,8 +69,7 @@ class Formula(Feature):
 
     def compute(self, canvas: Canvas, out: np.ndarray) -> None:
         for program, plane in zip(self.programs, out, strict=True):
-            stack = np.empty((len(program.steps) + 2, kernel.CHUNK))
-            kernel.evaluate(program, canvas.planes, canvas.block.coding, stack, plane.reshape(-1))
+            program.run(canvas.planes, canvas.block.coding, plane.reshape(-1))
 
 
 class ReflectanceIndex(Formula):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from classwise.kernels.windows import smooth
+from classwise.kernels.smoothing import CLASS_LANES, Row, smooth
 from classwise.recipe.stages.block import Block
 from classwise.recipe.stages.windows import SquareFilter
 
@@ -16,6 +16,6 @@ class Smooth(SquareFilter):
         assert block.codes is not None and block.probabilities is not None
         rows, columns, classes = block.probabilities.shape
         before = np.ascontiguousarray(block.probabilities).reshape(rows, -1)
-        codes, after = np.array(block.codes, np.int32, order="C"), np.empty_like(before)
-        smooth(before, self.size, np.empty((2, (columns + self.size) * classes)), codes, after)
-        return replace(block, codes=codes, probabilities=after.reshape(rows, columns, classes))
+        codes, after = np.array(block.codes, np.int32, order="C"), np.empty(before.size + CLASS_LANES, before.dtype)
+        smooth(before, self.size, Row.of(columns, classes, self.size), codes, after)
+        return replace(block, codes=codes, probabilities=after[: before.size].reshape(rows, columns, classes))

@@ -1,0 +1,70 @@
+"""Library rows that may be among a query's nearest. They wait here, so that few are settled in float64."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from classwise.kernels.neighbors.nearest import Nearest, insert, offer, squared_distance
+from classwise.kernels.runtime import helper
+from classwise.kernels.runtime.simd import fill, load, store, where
+
+_RANK_LANES = 8
+_ROW_BITS = 2**32 - 1
+
+
+class Candidates(NamedTuple):
+    estimates: np.ndarray  # Of their squared distances, in float32.
+    rows: np.ndarray
+    squares: np.ndarray
+    keys: np.ndarray
+    ranks: np.ndarray
+
+    @staticmethod
+    def with_room(count: int) -> "Candidates":
+        rows, keys, ranks = np.zeros((3, count + _RANK_LANES), np.int64)
+        return Candidates(np.empty(count, np.float32), rows, np.empty(count), keys, ranks)
+
+
+@helper
+def keep_within(candidates: Candidates, count: int, limit: float) -> int:
+    """Returns how many are left."""
+    kept = np.uint64(0)
+    for at in range(count):
+        estimate = candidates.estimates[at]
+        candidates.estimates[kept], candidates.rows[kept] = estimate, candidates.rows[at]
+        kept += np.uint64(estimate <= limit)
+    return np.int64(kept)
+
+
+@helper
+def settle(
+    candidates: Candidates, count: int, library: np.ndarray, point: np.ndarray, nearest: Nearest, query: int
+) -> float:
+    """Offer them to a query, nearly in order, so that none has far to move. Returns the squared distance to beat."""
+    for at in range(count):
+        row = np.uint64(candidates.rows[at])
+        candidates.squares[at] = square = squared_distance(point, library[row])
+        candidates.keys[at] = (np.float64(square).view(np.int64) | _ROW_BITS) - np.int64(row)
+    order = _sorted(candidates.keys, count, candidates.ranks)
+    empty = nearest.rows.shape[1] if nearest.rows[query, 0] < 0 else 0
+    for rank in range(count):
+        at = np.uint64(order[rank])
+        if rank < empty:
+            insert(nearest, query, rank, candidates.rows[at], candidates.squares[at])
+        else:
+            offer(nearest, query, candidates.rows[at], candidates.squares[at])
+    return nearest.squares[query, -1]
+
+
+@helper
+def _sorted(keys: np.ndarray, count: int, ranks: np.ndarray) -> np.ndarray:
+    """Overwrite distinct keys with their order. Counting the lesser ones takes no branch, which sorting would."""
+    for block in range((count + _RANK_LANES - 1) // _RANK_LANES):
+        own = load(keys, block * _RANK_LANES, _RANK_LANES)
+        lesser = fill(own, 0)
+        for at in range(count):
+            lesser += where(own > keys[at], fill(own, 1), 0)
+        store(ranks, block * _RANK_LANES, lesser)
+    for at in range(count):
+        keys[np.uint64(ranks[at])] = at
+    return keys
