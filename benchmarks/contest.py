@@ -59,7 +59,9 @@ class Outcome:
         )
         memory = f", {self.ours.megabytes:.0f} MB" if self.ours.megabytes else ""
         ratio = f"{self.ratio:.{1 if self.ratio >= 1 else 2}f}x" if self.peers else ""
-        target = f"{self.target:.2g}x{' MISSED' * bool(self.ratio < self.target)}" if self.target and self.peers else ""
+        target = (
+            f"{self.target:.2g}x{' MISSED' if self.ratio < self.target else ''}" if self.target and self.peers else ""
+        )
         return (
             f"| {self.name} | {_duration(self.ours.seconds)}{memory} | {peers} | {ratio} | {target} | {self.remark} |"
         )

@@ -9,7 +9,7 @@ from sklearn.metrics import f1_score
 import classwise as cw
 from benchmarks.inputs import SHARED, WORK, dubai_part, sparse_labels
 
-DUBAI = [("tile2", 5, 4), ("tile1", 5, 4), ("tile2", 2, 3), ("tile2", 8, 9), ("tile1", 1, 2), ("tile1", 7, 8)]
+DUBAI = [("tile2", 5, 4), ("tile1", 5, 4), ("tile2", 1, 6), ("tile2", 6, 7), ("tile1", 3, 6), ("tile1", 9, 3)]
 
 
 def cases():
@@ -33,7 +33,7 @@ def main():
             cw.predict(model, other, WORK / "ours.tif", **reading)
             wanted, found = truth[truth > 0], rasterio.open(WORK / "ours.tif").read(1)[truth > 0]
             mean_f = f1_score(wanted, found, labels=np.unique(wanted), average="macro")
-            cells.append(f"{100 * np.mean(wanted == found):.1f}, {100 * mean_f:.1f}")
+            cells.append(f"{100 * np.mean(wanted == found):.2f}, {100 * mean_f:.2f}")
         chosen = [model.method, *model.recipe.features, model.recipe.context_words]
         print(f"| {name} | {' | '.join(cells)} | {', '.join(filter(None, chosen))} |", flush=True)
 

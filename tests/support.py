@@ -136,3 +136,8 @@ def run(*arguments, status=0, stdin=None, cwd=None, text=True, **environment):
 
 def run_json(*arguments, **keywords):
     return json.loads(run("classwise", *arguments, "--json", **keywords).stdout)
+
+
+def saved(frame, path):
+    frame.to_csv(path, index=False)
+    return path

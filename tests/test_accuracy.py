@@ -8,12 +8,13 @@ from affine import Affine
 from scipy import ndimage
 
 import classwise as cw
-from classwise.accuracy.areas import Design, allocation, estimate, sample_size
+from classwise.accuracy.areas import Design, estimate
 from classwise.accuracy.audit import jeffries_matusita
 from classwise.accuracy.measures import Scores
+from classwise.accuracy.sample_design import allocation, sample_size
 from classwise.kernels.batch import REJECTED
 from classwise.methods.model import Prediction
-from classwise.report.results import EvaluationReport
+from classwise.report.accuracy_results import EvaluationReport
 from classwise.samples.labels import Labels
 from tests.support import EAST, NORTH, box, point, read_raster, run_json, write_raster, write_shapes
 

@@ -17,7 +17,7 @@ from tests.support import ENVIRONMENT, blobs, read_raster, write_raster
 X, Y = blobs(300, 4)
 
 
-def test_52_a_pickled_estimator_answers_the_same_on_another_processor(tmp_path):
+def test_a_pickled_estimator_answers_the_same_on_another_processor(tmp_path):
     rows, labels = blobs(4000, 66)
     estimator = cw.KNNClassifier().fit(rows, labels)
     (tmp_path / "p").write_bytes(pickle.dumps((estimator, rows, estimator.predict(rows))))
@@ -28,7 +28,7 @@ def test_52_a_pickled_estimator_answers_the_same_on_another_processor(tmp_path):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_52_predicting_adds_nothing_to_a_pickle(method):
+def test_predicting_adds_nothing_to_a_pickle(method):
     estimator = Classifier.for_method(method)().fit(X, Y)
     estimator.predict(X[:1])
     before = pickle.dumps(estimator)
@@ -36,12 +36,12 @@ def test_52_predicting_adds_nothing_to_a_pickle(method):
     assert len(pickle.dumps(estimator)) == len(before) < len(pickle.dumps(type(estimator)().fit(X, Y))) + 100
 
 
-def test_53_a_model_takes_any_sparse_format():
+def test_a_model_takes_any_sparse_format():
     model = cw.SVMClassifier().fit(X, Y).model_
     assert np.array_equal(model.predict(sparse.csc_matrix(X[:4])), model.predict(X[:4]))
 
 
-def test_53_indices_and_codings_out_of_bounds_are_refused():
+def test_indices_and_codings_out_of_bounds_are_refused():
     model, rows = cw.SVMClassifier().fit(X, Y).model_, sparse.csr_matrix(X)
     rows.indices[-1] = 4
     with pytest.raises(cw.DataError):
@@ -50,38 +50,38 @@ def test_53_indices_and_codings_out_of_bounds_are_refused():
         model.classify(X, coding=np.array([[1, 0, np.nan]]))
 
 
-def test_53_knn_keeps_its_own_copy():
+def test_knn_keeps_its_own_copy():
     rows = X.copy()
     estimator = cw.KNNClassifier(k=1, scale="none").fit(rows, Y)
     rows[:] = 0
     assert np.array_equal(estimator.predict(X), Y)
 
 
-def test_53_a_masked_value_is_missing():
+def test_a_masked_value_is_missing():
     with pytest.raises(ValueError, match="NaN"):
         cw.GaussianClassifier().fit(X, Y).predict(np.ma.masked_greater(X, 2))
 
 
-def test_53_estimators_keep_the_stated_limits():
+def test_estimators_keep_the_stated_limits():
     with pytest.raises(cw.DataError, match="classes"):
         cw.EuclideanClassifier().fit(np.arange(140_000.0)[:, None], np.arange(140_000) // 2)
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_54_sparse_rows_with_a_large_offset_get_the_labels_of_dense_ones(method):
+def test_sparse_rows_with_a_large_offset_get_the_labels_of_dense_ones(method):
     rows = np.pad(X + np.array([1e8, 0, 0, 0]), ((0, 0), (0, 2100 * (method in ("svm", "knn", "euclidean")))))
     estimator = Classifier.for_method(method)().fit(rows, Y)
     assert np.array_equal(estimator.predict(sparse.csr_matrix(rows)), estimator.predict(rows))
 
 
 @pytest.mark.parametrize("factor", [1e60, 1e-60])
-def test_54_a_forest_works_in_any_units(factor):
+def test_a_forest_works_in_any_units(factor):
     queries = blobs(300, 4, seed=1)[0]
     scaled = cw.ForestClassifier(trees=20).fit(X * factor, Y).predict(queries * factor)
     assert np.mean(scaled == cw.ForestClassifier(trees=20).fit(X, Y).predict(queries)) > 0.99
 
 
-def test_59_a_pipeline_gets_the_frames_that_it_was_fitted_on(tmp_path, out):
+def test_a_pipeline_gets_the_frames_that_it_was_fitted_on(tmp_path, out):
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import FunctionTransformer
@@ -94,7 +94,7 @@ def test_59_a_pipeline_gets_the_frames_that_it_was_fitted_on(tmp_path, out):
     assert np.array_equal(read_raster(out).ravel(), pipeline.predict(frame))
 
 
-def test_59_feature_names_follow_the_fit_and_the_file(tmp_path):
+def test_feature_names_follow_the_fit_and_the_file(tmp_path):
     estimator = cw.GaussianClassifier().fit(pd.DataFrame(X, columns=list("abcd")), Y)
     cw.save(estimator, tmp_path / "m.cw")
     assert cw.load(tmp_path / "m.cw").feature_names_in_.tolist() == list("abcd")
@@ -102,7 +102,7 @@ def test_59_feature_names_follow_the_fit_and_the_file(tmp_path):
 
 
 @pytest.mark.parametrize("ensemble", ["1v1", "1vr"])
-def test_59_the_svm_has_a_decision_function(ensemble):
+def test_the_svm_has_a_decision_function(ensemble):
     estimator = cw.SVMClassifier(ensemble=ensemble)
     assert np.array_equal(estimator.fit(X, Y).decision_function(X).argmax(axis=1), estimator.predict(X))
     assert np.array_equal(estimator.fit(X, Y > 0).decision_function(X) > 0, estimator.predict(X))

@@ -78,7 +78,7 @@ def test_the_first_screen_has_the_map_and_the_accuracy_and_names_stay_text(opene
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
 
 
-def test_75_the_map_pans_and_zooms_and_its_scale_follows(opened):
+def test_the_map_pans_and_zooms_and_its_scale_follows(opened):
     page = opened()
     frame = page.locator(".frame").bounding_box()
     page.click("[name=in]")
@@ -95,7 +95,7 @@ def test_75_the_map_pans_and_zooms_and_its_scale_follows(opened):
     assert view(page).tolist() == [0, 0, 600, 600]
 
 
-def test_75_each_control_changes_what_is_drawn(opened):
+def test_each_control_changes_what_is_drawn(opened):
     page = opened()
     seen = [picture(page)]
     for act in (
@@ -119,7 +119,7 @@ def test_a_class_is_named_under_the_pointer_and_can_be_shown_alone(opened):
     playwright.expect(page.locator(".layers .shown")).not_to_have_attribute("href", before)
 
 
-def test_76_choosing_a_suspect_goes_to_it(opened):
+def test_choosing_a_suspect_goes_to_it(opened):
     page = opened()
     page.locator("tr", has_text="likely mislabelled").locator("a").first.click()
     left, top, width, height = view(page)
@@ -128,7 +128,7 @@ def test_76_choosing_a_suspect_goes_to_it(opened):
 
 
 @pytest.mark.parametrize("name", ["three", "thirty"])
-def test_79_nothing_scrolls_sideways_on_a_phone_and_nothing_is_lost_in_print(opened, name):
+def test_nothing_scrolls_sideways_on_a_phone_and_nothing_is_lost_in_print(opened, name):
     page = opened(name, 390, 800)
     page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390

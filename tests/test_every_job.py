@@ -1,4 +1,4 @@
-"""What must hold for each job that writes from a scene or a map: on a cluster, a full disk and a damaged input."""
+"""Each job that writes from a scene or a map: on a cluster, a full disk or a damaged input, and when killed."""
 
 import shutil
 
@@ -69,3 +69,23 @@ def test_series_features_and_the_finishing_jobs_are_the_same_on_a_cluster(prepar
     with client, cw.use_cluster(client):
         shared = results(tmp_path / "shared")
     assert all(np.array_equal(one, other) for one, other in zip(alone, shared, strict=True))
+
+
+_SIGNALLED_BEFORE_THE_FIRST_MOVE = """
+import os, pathlib, signal, sys
+from classwise.cli import main
+number, replace = getattr(signal, sys.argv.pop(1)), pathlib.Path.replace
+pathlib.Path.replace = lambda old, new: replace(old, new) if old.suffix == ".o" else os.kill(os.getpid(), number)
+main()
+"""
+
+
+@posix_only("signals")
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_killed_job_shows_nothing_and_a_stopped_one_leaves_nothing(prepared, tmp_path, command):
+    shutil.copytree(prepared, tmp_path, dirs_exist_ok=True)
+    before, words = visible(tmp_path), command.format(map="first.tif", image="image.tif").split()
+    run("python", "-c", _SIGNALLED_BEFORE_THE_FIRST_MOVE, "SIGTERM", *words, cwd=tmp_path, status=130)
+    assert not list(tmp_path.glob(".*"))
+    run("python", "-c", _SIGNALLED_BEFORE_THE_FIRST_MOVE, "SIGKILL", *words, cwd=tmp_path, status=-9)
+    assert visible(tmp_path) == before

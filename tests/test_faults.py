@@ -126,7 +126,7 @@ def test_fuzzed_input_is_read_or_refused_clearly(target, tmp_path):
     assert any(accepted) and not all(accepted)
 
 
-def test_55_a_sample_on_a_full_disk_is_an_error(fields, tmp_path):
+def test_a_sample_on_a_full_disk_is_an_error(fields, tmp_path):
     cw.map_scene(*fields[:2], tmp_path / "m.tif")
     for name in ("p.csv", "p.geojson", "p.gpkg"):
         cw.sample_map(tmp_path / "m.tif", tmp_path / name, count=3000)
@@ -142,21 +142,21 @@ def table(tmp_path):
     return tmp_path / "t.csv"
 
 
-def test_55_standard_output_is_appended_to(table, tmp_path):
+def test_standard_output_is_appended_to(table, tmp_path):
     cw.train(table, tmp_path / "m.cw")
     run("sh", "-c", "echo earlier > log; classwise predict m.cw t.csv -o /dev/stdout >> log", cwd=tmp_path)
     assert (tmp_path / "log").read_text().split() == ["earlier", "predicted", *"aabb"]
 
 
 @posix_only("permission bits")
-def test_55_a_replaced_file_keeps_its_mode(table, tmp_path):
+def test_a_replaced_file_keeps_its_mode(table, tmp_path):
     (tmp_path / "m.cw").touch(0o600)
     cw.train(table, tmp_path / "m.cw")
     assert (tmp_path / "m.cw").stat().st_mode & 0o777 == 0o600
 
 
 @posix_only("symbolic links for everyone")
-def test_55_a_sidecar_is_found_through_a_symbolic_link(fields, tmp_path, out):
+def test_a_sidecar_is_found_through_a_symbolic_link(fields, tmp_path, out):
     (tmp_path / "store").mkdir()
     out.symlink_to(tmp_path / "store/real.tif")
     cw.map_scene(*fields[:2], out)
@@ -166,14 +166,14 @@ def test_55_a_sidecar_is_found_through_a_symbolic_link(fields, tmp_path, out):
 
 
 @pytest.mark.parametrize("flag", ["--save-model", "--report"])
-def test_55_an_output_that_cannot_be_written_stops_the_job_before_the_work(fields, tmp_path, out, flag):
+def test_an_output_that_cannot_be_written_stops_the_job_before_the_work(fields, tmp_path, out, flag):
     (tmp_path / "taken.html").mkdir()
     for path in ("taken.html", "/proc/out.html" if Path("/proc/self").exists() else "absent/out.html"):
         run("classwise", "map", fields[0], "--labels", fields[1], "-o", out, flag, path, cwd=tmp_path, status=1)
         assert not out.exists()
 
 
-def test_55_closed_streams_and_odd_names(table, tmp_path):
+def test_closed_streams_and_odd_names(table, tmp_path):
     run("sh", "-c", "classwise train t.csv -o m.cw <&- >&- 2>&-", cwd=tmp_path)
     assert "standard input" in run("sh", "-c", "classwise train - -o n.cw <&-", cwd=tmp_path, status=1).stderr
     if sys.platform == "linux":  # Elsewhere, file names are always Unicode.

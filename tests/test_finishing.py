@@ -1,22 +1,36 @@
-"""What comes after a first map: clean-up, polygons, zones, change, parcels, and where the map can be trusted."""
+"""What comes after a first map: clean-up, polygons, zones, change and parcels."""
+
+import json
+import sqlite3
+from contextlib import closing
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyogrio.raw
 import pytest
 import rasterio
 import shapely
 from affine import Affine
 from rasterio.features import geometry_mask, shapes, sieve
 from scipy import ndimage
-from scipy.spatial.distance import cdist, pdist
 from sklearn.cluster import KMeans
-from sklearn.inspection import permutation_importance
 
 import classwise as cw
 from classwise.pipeline import polygons
 from classwise.raster.scene import Scene
-from tests.support import CRS, SCENES, box, needs_shared, point, read_raster, run_json, write_raster, write_shapes
+from tests.support import (
+    CRS,
+    G_MAP,
+    HALVES,
+    G,
+    box,
+    point,
+    read_raster,
+    run_json,
+    write_raster,
+    write_shapes,
+)
 
 NAMES = {10: "forest", 20: "maize", 30: "wheat", 40: "water"}
 
@@ -151,48 +165,6 @@ def test_each_parcel_takes_the_mean_of_its_pixels_probabilities(fields, out, tmp
     assert found["owner"].tolist() == own["owner"].tolist() and found["year"].isna().sum() == 1
 
 
-def test_importance_is_scikit_learns(tmp_path):
-    random = np.random.default_rng(0)
-    truth = random.integers(1, 3, (60, 60))
-    values = truth * np.array([2, 1, 0])[:, None, None] + random.normal(size=(3, 60, 60))
-    image = write_raster(tmp_path / "i.tif", values, names=("a", "b", "noise"))
-    found = cw.train(image, labels=write_raster(tmp_path / "l.tif", truth, "uint8")).to_dict()["importance"]
-    X, y = values.reshape(3, -1).T, truth.ravel()
-    expected = permutation_importance(cw.GaussianClassifier().fit(X, y), X, y, random_state=0).importances_mean
-    np.testing.assert_allclose([found[name] for name in ("a", "b", "noise")], expected, atol=0.025)
-
-
-def test_applicability_is_the_distance_to_the_nearest_sample_and_is_said_first(fields, out, tmp_path):
-    cw.train(fields[0], tmp_path / "m.cw", labels=fields[1])
-    domain, values = cw.load(tmp_path / "m.cw").model_.domain, read_raster(fields[0])[:, :60, :60]
-    assert cw.predict(tmp_path / "m.cw", fields[0], out).to_dict()["outside_training"] < 0.1
-    values[:, :40] = values[::-1, :40] * np.array([0.6, 1.4, 0.6, 1.4])[:, None, None]
-    odd = write_raster(tmp_path / "odd.tif", values)
-    report = cw.predict(tmp_path / "m.cw", odd, out, applicability=tmp_path / "a.tif", as_is=True)
-    expected = cdist((values.reshape(4, -1).T - domain.centre) * domain.gain, domain.points).min(axis=1)
-    np.testing.assert_allclose(read_raster(tmp_path / "a.tif").ravel(), expected, rtol=1e-6)
-    assert report.to_dict()["outside_training"] == pytest.approx(np.mean(expected > 1), abs=0.05)
-    assert "unlike anything in training" in str(report).splitlines()[0]
-
-    cw.suggest(tmp_path / "m.cw", odd, tmp_path / "next.gpkg", count=10, as_is=True)
-    points = gpd.read_file(tmp_path / "next.gpkg")
-    assert len(points) == 10 and pdist(shapely.get_coordinates(points.geometry)).min() > 90
-    is_unsure = points["reason"] == "the model is unsure"
-    assert (points["confidence"][is_unsure] < 0.6).all() and (points["unlike"][~is_unsure] > 1).sum() == 5
-    points.assign(**{"class": "water"}).to_file(tmp_path / "next.gpkg")
-    with pytest.raises(cw.DataError, match="would be lost"):
-        cw.suggest(tmp_path / "m.cw", odd, tmp_path / "next.gpkg")
-
-
-@needs_shared
-def test_a_model_of_chiapas_in_1999_says_that_2002_is_beyond_it(out):
-    folder = SCENES / "landsat7_chiapas"
-    earlier, later = sorted(folder.glob("*stack.gtif"))
-    report = cw.map_scene(earlier, folder / "training_data.shp", out, bands="1-6")
-    assert report.to_dict()["outside_training"] < 0.02
-    assert "unlike anything" in str(cw.predict(report.model, later, out, bands="1-6")).splitlines()[0]
-
-
 def test_clusters_are_as_tight_as_scikit_learns(fields, out):
     cw.cluster(fields[0], out, clusters=5)
     X, found = read_raster(fields[0]).reshape(4, -1).T[::7].astype(float), read_raster(out).ravel()[::7]
@@ -262,17 +234,49 @@ def test_parcels_keep_their_ids_and_heights_and_a_field_called_fid(fields, tmp_p
     assert gpd.read_file(output)["fid"].tolist() == [4, 4]
 
 
-def test_suggested_points_train_once_some_are_labelled(fields, tmp_path):
-    before = cw.train(fields[0], labels=fields[1], folds=0).model
-    cw.suggest(before, fields[0], path := tmp_path / "next.gpkg", count=6)
-    points = gpd.read_file(path)
-    points.loc[:1, "class"] = points["predicted"][:2]
-    points.loc[:1, "geometry"] = [point(5, 5), point(15, 5)]  # Outside the areas.
-    points.to_file(path)
-    assert cw.train(fields[0], labels=[fields[1], path], folds=0).model.counts.sum() == before.counts.sum() + 2
-
-
 @pytest.mark.parametrize("suffix", [".tex", ".csv", ".html"])
 def test_no_report_names_a_local_folder(first, out, tmp_path, suffix):
     cw.write_report(cw.clean(first, out, majority=3), path := tmp_path / f"report{suffix}")
     assert tmp_path.parent.name not in path.read_text("utf-8")
+
+
+def test_a_geopackage_with_a_table_or_a_raster_is_not_replaced(tmp_path):
+    source = write_raster(tmp_path / "m.tif", G_MAP, "uint8")
+    pyogrio.raw.write(tmp_path / "notes.gpkg", None, [np.arange(3)], ["visit"], layer="visits")
+    write_raster(tmp_path / "ortho.gpkg", G_MAP, "uint8", driver="GPKG")
+    for name in ("notes.gpkg", "ortho.gpkg"):
+        with pytest.raises(cw.DataError, match="would be lost"):
+            cw.convert(source, tmp_path / name)
+
+
+def test_parcels_keep_long_ids_beside_a_gap_and_may_be_rejected(tmp_path, grid, halves):
+    parcels, ids = tmp_path / "parcels.gpkg", np.array([2**53 + 1, 0])
+    pyogrio.raw.write(parcels, shapely.to_wkb(HALVES), [ids], ["number"], [ids == 0], geometry_type="Polygon", crs=CRS)
+    model = cw.train(grid, labels=halves, folds=0, reject=0.01).model
+    cw.predict(
+        model,
+        write_raster(tmp_path / "far.tif", G + 30 * (G_MAP == 2)),
+        tmp_path / "o.gpkg",
+        objects=parcels,
+        as_is=True,
+    )
+    with closing(sqlite3.connect(tmp_path / "o.gpkg")) as database:
+        assert database.execute("SELECT number, predicted FROM o").fetchall() == [(2**53 + 1, 1), (None, -1)]
+
+
+def test_a_sample_with_an_analysts_own_fields_is_not_replaced(tmp_path):
+    points = write_shapes(tmp_path / "p.geojson", [point(5, 5)], None, reference=[""], Year_seen=[2020])
+    with pytest.raises(cw.DataError, match="would be lost"):
+        cw.sample_map(write_raster(tmp_path / "m.tif", G_MAP, "uint8"), points, count=4)
+
+
+def test_zones_may_have_lists_among_their_fields(tmp_path):
+    features = [
+        {"type": "Feature", "properties": {"name": name, "tags": ["x", "y"]}, "geometry": shape.__geo_interface__}
+        for name, shape in zip("ab", HALVES, strict=True)
+    ]
+    zones, system = tmp_path / "z.geojson", {"type": "name", "properties": {"name": CRS}}
+    zones.write_text(json.dumps({"type": "FeatureCollection", "crs": system, "features": features}))
+    source = write_raster(tmp_path / "m.tif", G_MAP, "uint8")
+    assert cw.inspect(source, zones=zones).zones == ["a", "b"]
+    assert [own["kind"] for own in cw.inspect([zones, source]).summary["files"]] == ["shapes", "image"]

@@ -37,17 +37,17 @@ def dense(tmp_path_factory):
 
 @pytest.mark.parametrize("labels", ["raster", "polygons"])
 @pytest.mark.parametrize("options", [{"max_per_class": 1000}, {}], ids=["capped", "streamed"])
-def test_56_dense_labels_take_memory_for_the_samples_that_are_kept(dense, labels, options):
+def test_dense_labels_take_memory_for_the_samples_that_are_kept(dense, labels, options):
     assert peak_bytes(lambda: cw.train(dense["image"], labels=dense[labels], **options)) < 30 * SIDE**2
 
 
-def test_56_a_forest_of_many_classes_keeps_no_table_of_nodes_by_classes():
+def test_a_forest_of_many_classes_keeps_no_table_of_nodes_by_classes():
     X, y = blobs(20_000, 6, 250)
     cw.ForestClassifier(trees=1).fit(X[:1000], y[:1000])
     assert peak_bytes(lambda: cw.ForestClassifier(trees=4).fit(X, y)) < 20e6
 
 
-def test_56_a_single_strip_is_decoded_once(fields, tmp_path, out, monkeypatch):
+def test_a_single_strip_is_decoded_once(fields, tmp_path, out, monkeypatch):
     values = np.random.default_rng(0).integers(1, 255, (4, 3000, 3000))
     image = write_raster(tmp_path / "i.tif", values, "uint8", compress="deflate", blockysize=3000)
     model = cw.train(fields[0], labels=fields[1]).model
@@ -65,7 +65,7 @@ def test_56_a_single_strip_is_decoded_once(fields, tmp_path, out, monkeypatch):
     assert str(image) not in decoders  # Windows come from a copy, which was unpacked in one pass.
 
 
-def test_56_knn_searches_only_the_copies_of_a_row_that_can_be_neighbours():
+def test_knn_searches_only_the_copies_of_a_row_that_can_be_neighbours():
     from classwise.methods.knn.duplicates import index_without_copies
 
     X, y = blobs(20, 3)

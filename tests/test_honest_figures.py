@@ -16,6 +16,7 @@ from tests.support import (
     read_raster,
     run,
     run_json,
+    saved,
     write_raster,
     write_shapes,
 )
@@ -31,7 +32,7 @@ def wall_to_wall(folder, side=120):
     return write_raster(folder / "i.tif", image), write_raster(folder / "l.tif", labels, "uint8")
 
 
-def test_41_wall_to_wall_labels_are_held_out_in_true_blocks(tmp_path):
+def test_wall_to_wall_labels_are_held_out_in_true_blocks(tmp_path):
     image, labels = wall_to_wall(tmp_path)
     scores = cw.train(image, labels=labels, method="forest", trees=5).validation
     assert scores.n == 120 * 120
@@ -49,7 +50,7 @@ def test_41_wall_to_wall_labels_are_held_out_in_true_blocks(tmp_path):
         ("dubai_dense/tile2/image_part_005.jpg", "dubai_dense/tile2/labels_part_005.tif"),
     ],
 )
-def test_41_validation_agrees_with_scikit_learn_on_plain_squares(image, labels):
+def test_validation_agrees_with_scikit_learn_on_plain_squares(image, labels):
     from sklearn.ensemble import RandomForestClassifier
     from sklearn.model_selection import GroupKFold, cross_val_predict
 
@@ -63,7 +64,7 @@ def test_41_validation_agrees_with_scikit_learn_on_plain_squares(image, labels):
 
 
 @needs_shared
-def test_41_and_45_separate_fields_stay_whole_and_the_headline_counts_the_untested():
+def test_separate_fields_stay_whole_and_the_headline_counts_the_untested():
     folder = SCENES / "indian_pines"
     image, labels = (next(folder.glob(pattern)) for pattern in ("*corrected*", "*gt*"))
     report = cw.train(image, labels=labels, method="euclidean")
@@ -71,7 +72,7 @@ def test_41_and_45_separate_fields_stay_whole_and_the_headline_counts_the_untest
 
 
 @pytest.mark.parametrize("hidden", [0.001, 0.005, 0.02])
-def test_42_intervals_hold_the_true_area_of_every_class(hidden):
+def test_intervals_hold_the_true_area_of_every_class(hidden):
     areas, sizes = np.array([900_000.0, 90_000, 10_000]), [150, 60, 50]
     truth = np.array([[0.97 - hidden, 0.03, hidden], [0.1, 0.88, 0.02], [0.1, 0.05, 0.85]])
     random, mapped, held = np.random.default_rng(0), np.repeat(np.arange(3), sizes), []
@@ -82,7 +83,7 @@ def test_42_intervals_hold_the_true_area_of_every_class(hidden):
     assert np.mean(held, axis=0).min() >= 0.9
 
 
-def test_43_a_two_class_map_whose_nodata_is_0(tmp_path):
+def test_a_two_class_map_whose_nodata_is_0(tmp_path):
     mapped = write_raster(tmp_path / "m.tif", [[0] * 8 + [1] * 8], "uint8", nodata=0)
     truth = [0] * 6 + [1] * 2 + [1] * 7 + [0]
     points = write_shapes(tmp_path / "p.gpkg", [point(10 * at + 5, 5) for at in range(16)], truth)
@@ -90,18 +91,7 @@ def test_43_a_two_class_map_whose_nodata_is_0(tmp_path):
     assert cw.assess(mapped, points, nodata="none").scores.accuracy == 13 / 16
 
 
-@pytest.fixture
-def table(tmp_path):
-    X, y = blobs(300, 3, spread=6)
-    return pd.DataFrame(X, columns=["a", "b", "c"]).assign(**{"class": np.array(["crop", "forest", "water"])[y]})
-
-
-def saved(frame, path):
-    frame.to_csv(path, index=False)
-    return path
-
-
-def test_44_the_training_table_is_no_test(table, tmp_path):
+def test_the_training_table_is_no_test(table, tmp_path):
     train, shuffled = saved(table[:200], tmp_path / "a.csv"), saved(table[:200].sample(frac=1), tmp_path / "b.csv")
     report = cw.train(train, tmp_path / "m.cw", verify=shuffled)
     assert report.scores.basis == cw.evaluate(tmp_path / "m.cw", shuffled).scores.basis == "training fit"
@@ -109,7 +99,7 @@ def test_44_the_training_table_is_no_test(table, tmp_path):
     assert "training" not in cw.evaluate(tmp_path / "m.cw", saved(table[200:], tmp_path / "d.csv")).scores.basis
 
 
-def test_44_the_training_points_are_no_test(fields, tmp_path, out):
+def test_the_training_points_are_no_test(fields, tmp_path, out):
     places = np.random.default_rng(0).choice(600, (90, 2))
     points = [point(10 * column + 5, 6000 - 10 * row - 5) for row, column in places]
     labels = write_shapes(tmp_path / "p.gpkg", points, fields[2][places[:, 0], places[:, 1]])
@@ -117,7 +107,7 @@ def test_44_the_training_points_are_no_test(fields, tmp_path, out):
     assert "training" in cw.assess(out, labels).scores.basis
 
 
-def test_45_a_class_that_is_never_predicted_raises_no_summary(tmp_path):
+def test_a_class_that_is_never_predicted_raises_no_summary(tmp_path):
     y = np.arange(100) % 5
     model = cw.EuclideanClassifier().fit(y[:, None] * 10.0, y)
     scores = cw.evaluate(model, saved(pd.DataFrame({"x": 0.1 * y, "class": y}), tmp_path / "t.csv")).to_dict()
@@ -126,7 +116,7 @@ def test_45_a_class_that_is_never_predicted_raises_no_summary(tmp_path):
     assert max(means.values()) <= 0.2 + 1e-12
 
 
-def test_45_leave_one_out_counts_a_class_of_one_row_as_an_error(tmp_path):
+def test_leave_one_out_counts_a_class_of_one_row_as_an_error(tmp_path):
     rows = pd.DataFrame({"x": [0.1, 0.2, 0.3, 5.1, 5.2, 5.3, 9.5], "class": list("aaabbbc")})
     report = cw.train(saved(rows, tmp_path / "t.csv"), method="knn", k=1, leave_one_out=True)
     assert report.validation.accuracy == 6 / 7
@@ -146,7 +136,7 @@ def test_45_leave_one_out_counts_a_class_of_one_row_as_an_error(tmp_path):
     ],
     ids=lambda extra: next(iter(extra)),
 )
-def test_46_columns_that_give_the_answer_away_are_left_out(tmp_path, extra):
+def test_columns_that_give_the_answer_away_are_left_out(tmp_path, extra):
     noise = pd.DataFrame(np.random.default_rng(0).random((200, 2)), columns=["u", "v"])
     path = saved(noise.assign(**{"class": np.repeat(["forest", "water"], 100)}).assign(**extra), tmp_path / "t.csv")
     done = run("classwise", "train", path, "--field", "class", "-o", tmp_path / "m.cw")
@@ -154,56 +144,7 @@ def test_46_columns_that_give_the_answer_away_are_left_out(tmp_path, extra):
     assert cw.load(tmp_path / "m.cw").model_.feature_names == ("u", "v")
 
 
-@pytest.mark.parametrize("method", ["gaussian", "euclidean", "mixture", "svm", "knn", "boosted-bayes", "auto"])
-@pytest.mark.parametrize("stray", [1e20, -3.4e38])
-def test_47_one_stray_value_spoils_no_model(table, tmp_path, method, stray):
-    clean = saved(table[200:], tmp_path / "test.csv")
-    expected = cw.train(saved(table[:200], tmp_path / "a.csv"), method=method, verify=clean).scores.accuracy
-    table.loc[17, "b"] = stray
-    found = cw.train(saved(table[:200], tmp_path / "b.csv"), method=method, verify=clean).scores.accuracy
-    assert found == pytest.approx(expected, abs=0.031)
-
-
-@pytest.mark.parametrize(
-    ("fill", "dtype"),
-    [
-        (-9999, "float32"),
-        (-32768, "int16"),
-        (32767, "int16"),
-        (-9999.9, "float32"),
-        (-3.4e38, "float32"),
-        (0, "uint16"),
-    ],
-)
-def test_48_undeclared_fill_is_nodata(fields, tmp_path, out, fill, dtype):
-    values = read_raster(fields[0]).astype(dtype)
-    values[:, :, :15] = fill
-    image = write_raster(tmp_path / "i.tif", values, dtype)
-    done = run("classwise", "map", image, "--labels", fields[1], "-o", out)
-    assert "--nodata none" in done.stderr
-    assert (read_raster(out)[:, :15] == 0).all()
-    assert np.mean(read_raster(out)[:, 15:] == fields[2][:, 15:]) > 0.9
-    cw.classify_raster(cw.train(fields[0], labels=fields[1]).model, image, out, nodata="none", as_is=True)
-    assert read_raster(out).all()
-
-
-@pytest.mark.parametrize("change", [lambda x: x + 1000, lambda x: x * 10_000.0], ids=["offset", "scale"])
-def test_48_a_scene_in_other_units_stops_the_job(fields, tmp_path, out, change):
-    cw.train(fields[0], tmp_path / "m.cw", labels=fields[1])
-    image = write_raster(tmp_path / "i.tif", change(read_raster(fields[0])))
-    assert "--band-" in run("classwise", "predict", tmp_path / "m.cw", image, "-o", out, status=1).stderr
-    assert not out.exists()
-
-
-def test_48_fill_in_a_table_is_neither_trained_on_nor_classified(table, tmp_path):
-    table.loc[::10, "a"] = -3.4e38
-    report = cw.train(saved(table, tmp_path / "t.csv"), method="euclidean", folds=3)
-    assert report.model.counts.sum() == 270
-    assert report.validation.accuracy > 0.9
-    assert sum(cw.predict(report.model, tmp_path / "t.csv", tmp_path / "p.csv").predicted.values()) == 270
-
-
-def test_48_hectares_are_true_where_pixel_area_varies_along_rows(tmp_path):
+def test_hectares_are_true_where_pixel_area_varies_along_rows(tmp_path):
     from affine import Affine
     from pyproj import Geod, Transformer
 
@@ -226,7 +167,7 @@ def test_48_hectares_are_true_where_pixel_area_varies_along_rows(tmp_path):
     assert run_json("assess", path, "--labels", points)["mapped_ha"] == pytest.approx(expected, rel=1e-3)
 
 
-def test_48_strata_that_cover_part_of_the_map_stop_the_job(tmp_path):
+def test_strata_that_cover_part_of_the_map_stop_the_job(tmp_path):
     mapped = write_raster(tmp_path / "m.tif", np.repeat([[1, 2, 3]], 40, axis=1), "uint8")
     strata = {"stratum": np.repeat([1, 2], 40), "stratum_size": np.full(80, 40)}
     places = [point(10 * at + 5, 5) for at in range(80)]
@@ -235,7 +176,7 @@ def test_48_strata_that_cover_part_of_the_map_stop_the_job(tmp_path):
         cw.assess(mapped, points)
 
 
-def test_58_without_shrinkage_the_model_is_the_textbooks():
+def test_without_shrinkage_the_model_is_the_textbooks():
     from scipy.stats import multivariate_normal
 
     X, y = blobs(1500, 5)

@@ -9,7 +9,7 @@ import rasterio
 import xarray as xr
 
 import classwise as cw
-from tests.support import CRS, EAST, NORTH, blobs, read_raster
+from tests.support import CRS, EAST, G_MAP, NORTH, T_X, T_Y, G, blobs, read_raster
 
 
 def data_array(path):
@@ -62,3 +62,19 @@ def test_files_xarray_and_dask_share_the_recipe(fields, tmp_path, out, chunks):
     cw.map_scene(*fields[:2], out, features=features, majority=5, save_model=tmp_path / "m.cw")
     scene = data_array(fields[0]).chunk(chunks) if chunks else data_array(fields[0])
     assert np.array_equal(cw.classify_xarray(tmp_path / "m.cw", scene), read_raster(out))
+
+
+def test_bands_of_different_types_keep_their_values_when_warped(halves):
+    centres = {"y": NORTH + 35 - 10.0 * np.arange(4), "x": EAST + 5 + 10.0 * np.arange(4)}
+    bands = {"a": (("y", "x"), G_MAP.astype(np.uint8)), "b": (("y", "x"), G_MAP * np.float32(500.25))}
+    samples = cw.read_samples(xr.Dataset(bands, centres, {"crs": CRS}), halves, resolution=20)
+    assert np.unique(samples.X[:, 1]).tolist() == [500.25, 1000.5]
+
+
+def test_one_row_of_an_xarray_is_mapped_where_it_lies(out):
+    stored = xr.DataArray(0, attrs={"GeoTransform": f"{EAST} 10 0 {NORTH + 40} 0 -10", "crs": CRS})
+    centres = {"y": NORTH + 35 - 10.0 * np.arange(4), "x": EAST + 5 + 10.0 * np.arange(4), "spatial_ref": stored}
+    row = xr.DataArray(G, centres, ("band", "y", "x")).isel(y=slice(2, 3))
+    cw.classify_raster(cw.EuclideanClassifier().fit(T_X, T_Y), row, out, as_is=True)
+    with rasterio.open(out) as dataset:
+        assert dataset.bounds == (EAST, NORTH + 10, EAST + 40, NORTH + 20)

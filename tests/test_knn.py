@@ -136,3 +136,12 @@ def test_one_vast_value_is_refused_before_it_reaches_a_model_file():
     X[301, 2] = 1e200
     with pytest.raises(cw.DataError, match="rescale"):
         cw.KNNClassifier().fit(X, y)
+
+
+def test_the_tree_is_exact_among_values_that_it_clips():
+    random = np.random.default_rng(0)
+    X = random.standard_normal((3300, 3)) * 10.0 ** random.choice([0, 14, 20], (3300, 1), p=[0.97, 0.02, 0.01])
+    library, queries, y = X[:3000], np.vstack([X[3000:], X[3000:] * 1e15]), random.integers(0, 2, 3000)
+    estimator, rows = cw.KNNClassifier(40).fit(library, y), brute_force(library, queries, 40)[1]
+    assert np.array_equal(estimator.kneighbors(queries)[1], rows)
+    assert estimator.predict(queries).tolist() == plain_vote(y[rows])

@@ -1,6 +1,6 @@
-"""Tiles, other grids, categories, georeferencing, and areas as people keep them."""
+"""Tiles, other grids, categories and georeferencing."""
 
-import shutil
+import zipfile
 
 import numpy as np
 import pytest
@@ -13,34 +13,14 @@ from rasterio.rpc import RPC
 from rasterio.warp import Resampling, reproject, transform
 
 import classwise as cw
-from tests.support import CRS, EAST, NORTH, box, read_raster, run, write_raster, write_shapes
+from tests.layers import in_degrees, rows_of
+from tests.support import CRS, EAST, G_MAP, NORTH, G, box, read_raster, write_raster, write_shapes
 from tests.test_series import H_MAP, H
-
-BOXES = box(0, 0, 40, 80), box(40, 0, 80, 80)
-
-
-@pytest.fixture
-def areas(tmp_path):
-    return write_shapes(tmp_path / "areas.gpkg", BOXES)
-
-
-@pytest.fixture
-def image(tmp_path):
-    return write_raster(tmp_path / "h.tif", H)
-
-
-def rows_of(path, values, top, bottom, **profile):
-    place = Affine(10, 0, EAST, 0, -10, NORTH + 80 - 10 * top)
-    return write_raster(path, values[..., top:bottom, :], transform=place, **profile)
-
-
-def in_degrees(x, y):
-    return np.ravel(transform(CRS, "EPSG:4326", [EAST + x], [NORTH + y]))
 
 
 @pytest.mark.parametrize("shared", [0, 1])
 @pytest.mark.parametrize("form", ["stacks", "named stacks", "band files", "dated stacks"])
-def test_66_tiles_are_mosaicked(image, areas, out, tmp_path, shared, form):
+def test_tiles_are_mosaicked(image, areas, out, tmp_path, shared, form):
     files = []
     for tile, span in enumerate([(4 - shared, 8), (0, 4 + shared)]):
         if form == "band files":
@@ -79,7 +59,7 @@ def test_tiles_of_two_utm_zones_are_mosaicked(tmp_path, out):
     assert (classes == 1 + (latitudes > 36.01))[(classes > 0) & (abs(latitudes - 36.01) > 3e-4)].all()
 
 
-def test_68_a_dem_in_degrees_is_warped_bilinearly(image, areas, tmp_path):
+def test_a_dem_in_degrees_is_warped_bilinearly(image, areas, tmp_path):
     west, north = in_degrees(-100, 200)
     heights = np.random.default_rng(0).integers(0, 500, (12, 14))
     place = {"crs": "EPSG:4326", "transform": Affine(3e-4, 0, west, 0, -3e-4, north)}
@@ -105,7 +85,7 @@ def test_a_grid_a_resolution_and_a_crop_set_the_map(image, areas, out, tmp_path)
 
 
 @pytest.mark.parametrize("method", ["euclidean", "gaussian", "forest"])
-def test_69_the_numbers_of_categories_change_nothing(out, tmp_path, method):
+def test_the_numbers_of_categories_change_nothing(out, tmp_path, method):
     kinds = np.tile(np.arange(4).repeat(2), (8, 1))
     labels = write_raster(tmp_path / "labels.tif", 1 + kinds % 2, "uint8")
     noise = write_raster(tmp_path / "noise.tif", np.random.default_rng(0).normal(0, 0.1, (8, 8)))
@@ -127,7 +107,7 @@ def test_69_the_numbers_of_categories_change_nothing(out, tmp_path, method):
 
 
 @pytest.mark.parametrize("placed_by", ["points", "points without a system", "sensor model"])
-def test_70_control_points_and_sensor_models_place_the_areas(out, tmp_path, placed_by):
+def test_control_points_and_sensor_models_place_the_areas(out, tmp_path, placed_by):
     corners = [
         GroundControlPoint(row, column, 15 + column / 1e3, 36 - row / 1e3) for row in (0, 8) for column in (0, 8)
     ]
@@ -143,7 +123,7 @@ def test_70_control_points_and_sensor_models_place_the_areas(out, tmp_path, plac
         assert (written.read(1) == H_MAP).all() and (written.gcps[0] or written.rpcs)
 
 
-def test_70_a_system_that_geotiff_cannot_express_is_kept(out, tmp_path):
+def test_a_system_that_geotiff_cannot_express_is_kept(out, tmp_path):
     crs = rasterio.CRS.from_string("+proj=eqearth +lon_0=13 +datum=WGS84")
     labels = write_raster(tmp_path / "labels.tif", H_MAP, "uint8", crs=crs)
     for cog in (False, True):
@@ -153,7 +133,7 @@ def test_70_a_system_that_geotiff_cannot_express_is_kept(out, tmp_path):
         assert not list(tmp_path.glob(".*"))
 
 
-def test_71_an_envi_header_and_netcdf_names_are_read(areas, tmp_path):
+def test_an_envi_header_and_netcdf_names_are_read(areas, tmp_path):
     image = write_raster(tmp_path / "h.img", [H[0], 0 * H[0], H[1]], driver="ENVI")
     (tmp_path / "h.img.aux.xml").unlink(missing_ok=True)
     with (tmp_path / "h.hdr").open("a") as header:
@@ -166,68 +146,13 @@ def test_71_an_envi_header_and_netcdf_names_are_read(areas, tmp_path):
     assert cw.read_samples(tmp_path / "h.nc", areas).feature_names == ("vv1", "vh2")  # As GDAL numbers them.
 
 
-def test_72_a_geopackage_with_a_raster_gives_its_polygons(image, tmp_path):
-    both = write_raster(tmp_path / "both.gpkg", H[0], "uint8", driver="GPKG")
-    write_shapes(both, BOXES, layer="areas")
-    for layer in (None, "areas"):
-        assert cw.read_samples(image, both, layer=layer).y.tolist() == H_MAP.ravel().tolist()
-
-
-@pytest.mark.parametrize("form", ["layers", "files", "folder", "folders", "zip", "pattern"])
-def test_72_each_class_may_have_a_layer_a_file_or_a_folder(image, out, tmp_path, form):
-    home, labels = tmp_path / "areas", []
-    for name, shape in zip(("forest", "water"), BOXES, strict=True):
-        path = {"layers": "all.gpkg", "folders": f"{name}/areas.shp"}.get(form, f"{name}.shp")
-        (home / path).parent.mkdir(parents=True, exist_ok=True)
-        labels += [
-            "--labels",
-            write_shapes(home / path, [shape], None, layer=name if form == "layers" else None, id=[1]),
-        ]
-    if form != "files":
-        named = {"layers": home / "all.gpkg", "pattern": home / "*.shp"}
-        labels = [
-            "--labels",
-            shutil.make_archive(home, "zip", tmp_path, "areas") if form == "zip" else named.get(form, home),
-        ]
-    assert "forest" in run("classwise", "map", image, *labels, "-o", out).stdout
-    assert (read_raster(out) == H_MAP).all()
-
-
-@pytest.mark.parametrize(
-    "header",
-    [
-        "POINT_X,POINT_Y",
-        "Easting (m),Northing (m)",
-        "xcoord,ycoord",
-        "X,Y",
-        "lng,lat",
-        "decimalLongitude,decimalLatitude",
-    ],
-)
-def test_72_points_are_read_under_their_usual_headings(image, tmp_path, header):
-    places = [in_degrees(x, 45) if "l" in header.lower() else (EAST + x, NORTH + 45) for x in (15, 65)]
-    rows = [f"{x},{y},{name},2020" for (x, y), name in zip(places, "ab", strict=True)]
-    (tmp_path / "p.csv").write_text("\n".join([f"{header},class,latest_visit", *rows]))
-    assert (H[:, 3, [1, 6]].T.astype("f4") == cw.read_samples(image, tmp_path / "p.csv").X).all()
-
-
-@pytest.mark.parametrize("field", [None, "code", "name"])
-def test_72_codes_are_the_pixel_values_and_names_the_legend(image, out, tmp_path, field):
-    areas = write_shapes(tmp_path / "a.gpkg", BOXES, None, code=[80, 10], name=["forest", "water"])
-    cw.train(image, tmp_path / "m.cw", labels=areas, field=field)
-    cw.predict(tmp_path / "m.cw", image, out)
-    with rasterio.open(out) as written:
-        assert (written.read(1) == np.where(H_MAP == 1, 80, 10)).all()
-        assert (written.tags()["CLASS_80"], written.tags()["CLASS_10"]) == ("forest", "water")
-
-
-def test_62_stacks_given_in_another_order_are_matched_by_their_files(areas, out, tmp_path):
+def test_stacks_given_in_another_order_are_matched_by_their_files(areas, out, tmp_path):
     files = [write_raster(tmp_path / "optical.tif", H), write_raster(tmp_path / "radar.tif", H[:, :, ::-1])]
     cw.predict(cw.train(files, labels=areas, method="euclidean").model, files[::-1], out)
     assert np.array_equal(read_raster(out), H_MAP)
 
 
-def test_66_numbered_band_files_and_tiles_of_other_types_find_their_own(areas, out, tmp_path):
+def test_numbered_band_files_and_tiles_of_other_types_find_their_own(areas, out, tmp_path):
     spans = {1: (4, 8), 2: (0, 4)}
     order = [(1, 1), (1, 2), (2, 2), (2, 1)]
     bands = [rows_of(tmp_path / f"tile{tile}_band{at}.tif", H[at - 1], *spans[tile]) for tile, at in order]
@@ -244,20 +169,8 @@ def test_a_layer_that_cuts_the_map_is_named(image, areas, out, tmp_path):
         cw.map_scene([image, rows_of(tmp_path / "dem.tif", H[0], 4, 8)], areas, out, method="euclidean")
 
 
-@pytest.mark.parametrize("name", ["cloud_mask", "x_MSK_CLDPRB_20m", "x_QA"])
-def test_63_a_mask_named_for_clouds_does_not_keep_them(image, areas, out, tmp_path, name):
-    with pytest.raises(cw.DataError, match="--mask-values 1"):
-        cw.map_scene(image, areas, out, mask=write_raster(tmp_path / f"{name}.tif", np.eye(8), "uint8"))
-
-
-def test_the_clouds_of_another_day_are_refused(areas, out, tmp_path):
-    clouds = write_raster(tmp_path / "cloud_2020-04-01.tif", np.eye(8), "uint8")
-    with pytest.raises(cw.DataError, match=r"2020-04-01.*2020-03-01"):
-        cw.map_scene(write_raster(tmp_path / "h_2020-03-01.tif", H), areas, out, mask=clouds, mask_values=[1])
-
-
 @pytest.mark.parametrize("layout", ["2020-0{}-01/h.tif", "h_20200{}.tif"])
-def test_67_dates_in_folder_names_or_as_months(areas, out, tmp_path, layout):
+def test_dates_in_folder_names_or_as_months(areas, out, tmp_path, layout):
     files = [tmp_path / layout.format(month) for month in (3, 4)]
     for file in files:
         file.parent.mkdir(exist_ok=True)
@@ -286,15 +199,44 @@ def test_indices_with_constants_refuse_raw_counts(areas, out, tmp_path):
         cw.map_scene(write_raster(tmp_path / "h.tif", H, names=("red", "nir")), areas, out, features="savi")
 
 
-def test_cloud_masks_take_their_dates_and_their_meaning_from_folders(areas, out, tmp_path):
-    (tmp_path / "clouds").mkdir()
-    for row, day in enumerate(["2020-03-01", "2020-04-01"]):
-        (tmp_path / day).mkdir()
-        is_cloud = np.indices((8, 8))[0] == row
-        write_raster(tmp_path / day / "h.tif", H)
-        write_raster(tmp_path / day / "SCL.tif", np.where(is_cloud, 9, 4), "uint8")
-        write_raster(tmp_path / "clouds" / f"{day}.tif", is_cloud, "uint8")
-    cw.map_scene(f"{tmp_path}/*/h.tif", areas, out, mask=f"{tmp_path}/*/SCL.tif", method="euclidean")
-    assert np.array_equal(read_raster(out), H_MAP)
-    with pytest.raises(cw.DataError, match="seems to mark clouds"):
-        cw.map_scene(f"{tmp_path}/*/h.tif", areas, out, mask=f"{tmp_path}/clouds/*.tif")
+@pytest.mark.parametrize(("crs", "side"), [("EPSG:2263", 20 / 0.3048006096), ("EPSG:32633", 20)])
+def test_a_resolution_in_metres_holds_in_any_units(tmp_path, out, crs, side):
+    cw.cluster(write_raster(tmp_path / "i.tif", size=100, crs=crs), out, clusters=2, resolution="20m")
+    with rasterio.open(out) as dataset:
+        assert dataset.res == pytest.approx((side, side))
+
+
+def test_tiles_say_what_fill_they_hide(tmp_path, out, caplog):
+    tiles = [
+        write_raster(tmp_path / f"{name}.tif", np.where(G == 12, -9999, G), left=EAST + left)
+        for name, left in (("a", 0), ("b", 40))
+    ]
+    with caplog.at_level("INFO", "classwise"):
+        cw.cluster(tiles, out, clusters=2)
+    assert "12 pixels with the undeclared fill value -9999" in caplog.text
+
+
+def test_a_folder_of_images_may_hold_other_archives(tmp_path, grid):
+    with zipfile.ZipFile(tmp_path / "areas.zip", "w") as archive:
+        archive.writestr("notes.txt", "")
+    assert cw.inspect(tmp_path).summary["n_bands"] == 2
+
+
+@pytest.mark.parametrize("word", ["marsh", "deciduous", "junction"])
+def test_a_word_that_starts_like_a_month_is_none(tmp_path, word):
+    files = [write_raster(tmp_path / f"{word}_2020-0{month}.tif", G[0]) for month in (4, 5, 6)]
+    assert cw.inspect(files).summary["holds"] == "3 dates of 1 band"
+
+
+def test_an_attribute_table_is_read_by_the_use_of_its_columns(tmp_path, grid):
+    labels = write_raster(tmp_path / "classes.tif", G_MAP, "uint8")
+    fields = "".join(
+        f"<FieldDefn><Name>{name}</Name><Type>{kind}</Type><Usage>{use}</Usage></FieldDefn>"
+        for name, kind, use in (("OID", 0, 0), ("Value", 0, 5), ("Class", 2, 2))
+    )
+    rows = "<Row><F>0</F><F>1</F><F>water</F></Row><Row><F>1</F><F>2</F><F>forest</F></Row>"
+    table = f"<GDALRasterAttributeTable>{fields}{rows}</GDALRasterAttributeTable>"
+    (tmp_path / "classes.tif.aux.xml").write_text(
+        f'<PAMDataset><PAMRasterBand band="1">{table}</PAMRasterBand></PAMDataset>'
+    )
+    assert cw.train(grid, labels=labels, folds=0).model.recipe.legend == ((1, "water"), (2, "forest"))

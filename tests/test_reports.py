@@ -60,7 +60,7 @@ def test_a_report_never_replaces_an_input(tmp_path):
     assert "is an input" in run("classwise", "compare", "t.csv", "--report", "t.csv", status=1, cwd=tmp_path).stderr
 
 
-def test_74_map_prints_a_screenful_unless_it_is_verbose(tmp_path):
+def test_map_prints_a_screenful_unless_it_is_verbose(tmp_path):
     random = np.random.default_rng(0)
     labels = np.arange(1, 31).repeat(4)[:, None].repeat(40, axis=1)
     image = write_raster(tmp_path / "i.tif", labels + random.normal(0, 1, (3, 120, 40)))
@@ -70,14 +70,14 @@ def test_74_map_prints_a_screenful_unless_it_is_verbose(tmp_path):
     assert "Confusion matrix" in verbose.stdout and "Confusion matrix" not in brief.stdout
 
 
-def test_74_and_78_an_assessment_leads_with_weighted_figures(tmp_path):
+def test_an_assessment_leads_with_weighted_figures(tmp_path):
     report = cw.assess(*olofsson_2014(tmp_path))
     assert "area-adjusted" in str(report).splitlines()[0] and "not weighted" not in str(report)
     assert any(text.get_text().endswith("%") for text in cw.plot_confusion(report).axes[0].texts)
 
 
 @needs_shared
-def test_76_the_polygon_under_cloud_is_flagged_and_clear_ones_are_not_called_mislabelled():
+def test_the_polygon_under_cloud_is_flagged_and_clear_ones_are_not_called_mislabelled():
     folder = SCENES / "landsat7_chiapas"
     report = cw.train(folder / "LE70220492002106EDC00_stack.gtif", labels=folder / "training_data.shp", bands="1-6")
     audit = report.to_dict()["audit"]

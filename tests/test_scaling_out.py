@@ -248,3 +248,8 @@ def test_each_scene_is_mapped_once_and_a_bad_one_is_reported(fields, tmp_path):
 def test_partial_fit_keeps_apart_the_labels_that_fit_does():
     estimator = cw.EuclideanClassifier().partial_fit([[0]], ["A"]).partial_fit([[5], [9]], ["a", "b"])
     assert estimator.predict([[0], [5], [9]]).tolist() == ["A", "a", "b"]
+
+
+def test_partial_fit_takes_whole_floats_for_the_same_classes():
+    X, y = blobs()
+    assert cw.GaussianClassifier().partial_fit(X, y).partial_fit(X, y.astype(float)).model_.counts.tolist() == [400] * 3

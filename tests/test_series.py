@@ -83,7 +83,7 @@ def test_what_is_no_date_or_could_be_either_is_not_guessed():
 
 
 @pytest.mark.parametrize("names", [None, ("red", "nir")])
-def test_67_gaps_are_filled_and_only_what_was_never_seen_is_nodata(areas, out, tmp_path, names):
+def test_gaps_are_filled_and_only_what_was_never_seen_is_nodata(areas, out, tmp_path, names):
     files = series(tmp_path, names=names)
     report = cw.map_scene(files[::-1], areas, out, save_model=tmp_path / "m.cw")
     expected = H_MAP.copy()

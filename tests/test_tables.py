@@ -4,7 +4,7 @@ import pytest
 
 import classwise as cw
 from classwise.samples import dense
-from tests.support import SHARED, blobs, needs_shared, run, run_json
+from tests.support import SHARED, T_X, T_Y, blobs, needs_shared, run, run_json
 
 X, CODES = blobs(60, 3, spread=6)
 X = X.round(3)
@@ -208,3 +208,14 @@ def test_arff_with_apostrophes_and_comments(read, tmp_path):
     cw.convert(tmp_path / "t.csv", tmp_path / "t.arff")
     commented = (tmp_path / "t.arff").read_text("utf-8").replace('"\n', '" % seen\n')
     assert read(commented, "c.arff").classes.tolist() == ["farmer's 5% field", "forêt", "open water"]
+
+
+def test_a_first_row_of_dashes_is_not_skipped_as_units(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n-,-\n1,1\n11,11\n2,2\n")
+    with pytest.raises(cw.DataError, match="line 2: '-'"):
+        cw.predict(cw.EuclideanClassifier().fit(T_X, T_Y), tmp_path / "t.csv", tmp_path / "o.csv")
+
+
+def test_of_two_ids_the_one_that_tells_rows_apart_is_kept(tmp_path):
+    (tmp_path / "t.csv").write_text("plot_id,sample_id,a,class\n1,7,0.5,x\n1,8,0.7,x\n2,9,3.5,y\n2,5,3.1,y\n")
+    assert cw.read_table(tmp_path / "t.csv").ids.tolist() == [7, 8, 9, 5]

@@ -174,7 +174,8 @@ class _Incremental(Classifier, MomentMethod):
         return model
 
     def _fit(self, X: Any, y: Any, **known: Any) -> Self:
-        self.__dict__.pop("_summary", None)
+        for learnt in ("_summary", "model_", "classes_"):
+            self.__dict__.pop(learnt, None)
         method = self.parsed()
         if is_lazy(X) and method._streams(X.shape[-1]):
             self._summary = summarised(method, X, y, **known)

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from classwise.core.blas import serial_blas
 from classwise.core.records import record
-from classwise.core.threads import serial_blas, slices
+from classwise.core.threads import slices
 from classwise.kernels import triangular
 from classwise.kernels.batch import MISSING
 from classwise.methods.covariance import separable_covariances

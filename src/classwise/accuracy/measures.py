@@ -123,7 +123,7 @@ class Scores:
         )
 
     def __add__(self, other: "Scores") -> "Scores":
-        classes, places = Labels(other.classes, np.arange(len(other.classes))).among(self.classes)
+        classes, places = Labels.one_each(other.classes).among(self.classes)
         grown = len(classes) - len(self.classes)
         cells = np.pad(np.insert(self.cells, [-1] * grown, 0, axis=1), ((0, grown), (0, 0)))
         np.add.at(cells, np.ix_(places, np.append(places, -1)), other.cells)

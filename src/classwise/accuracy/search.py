@@ -5,7 +5,7 @@ Each fold is scored with the choice that the other folds would have made, so tha
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,18 +17,24 @@ from classwise.methods.method import Method
 from classwise.methods.model import Model
 from classwise.pipeline.surroundings import Surroundings
 from classwise.recipe import Recipe
+from classwise.recipe.stages.block import halo_of
+from classwise.samples import Samples
 
 METHODS = ("gaussian", "svm", "forest", "boosted-trees", "kernel-svm")  # The simplest first.
 _SCOUT = "forest"  # It takes any features as they come, so it is the one to try them.
 _WORTH_IT = 0.004  # The gain in merit that a less simple choice must bring.
 _INDICES = ("ndvi", "ndwi", "mndwi", "nbr", "ndre")  # Ratios, which hold in any units.
 _MOST_FOR_WIDE_WINDOWS = 16
+_WIDE_HALO, _SMOOTHING_AFTER_WIDE_WINDOWS = 7, 3  # They have blurred small patches already, and more would erase them.
 
 
 class Choice(NamedTuple):
     features: tuple[str, ...]
     method: str
     smooth: int = 1
+
+
+Results = dict[Choice, Sequence[Tested]]  # On each fold.
 
 
 class Trial(NamedTuple):
@@ -90,67 +96,105 @@ def search(
     surroundings: Callable[[Sequence[Recipe]], Surroundings],
 ) -> Search:
     """The folds' samples have the features of `recipe`, which are all those on offer, and its filters stay."""
-    by_name = {method.name: method for method in methods}
-    names = [name for name in METHODS if name in by_name] if len(methods) > 1 else list(by_name)
-    data_with = cache(lambda own: folds.data.with_columns(columns_of(own, recipe)).samples)
+    if len(folds.splits) < 2:
+        raise DataError("nothing can be held out to choose by, as no class has two separate areas; add some")
+    chooser = _Chooser(folds, recipe, features, methods, sizes, surroundings)
+    final = chooser.decide(without=None)
+    by_fold = [chooser.decide(without=fold) for fold in range(len(folds.splits))]
+    validation = folds.joined([own.tested[fold] for fold, own in enumerate(by_fold)], CHOSEN_APART)
+    plain = None
+    if recipe.with_context(smooth=final.choice.smooth).has_context:
+        plain = folds.joined([own.without_context[fold] for fold, own in enumerate(by_fold)]).scores
+    trials = [
+        Trial(choice, folds.joined(tested).scores, step)
+        for step, results in final.steps.items()
+        for choice, tested in results.items()
+        if len(results) > 1
+    ]
+    return Search(final.choice, trials, validation, plain)
 
-    @cache
-    def pixel_by_pixel(choice: Choice) -> list[Tested] | None:
-        samples = data_with(choice.features)
+
+class _Decision(NamedTuple):
+    choice: Choice
+    tested: Sequence[Tested]  # On each fold.
+    without_context: Sequence[Tested]
+    steps: dict[str, Results]
+
+
+class _Chooser:
+    """Validates each choice once, however many decisions it is a part of."""
+
+    def __init__(
+        self,
+        folds: Folds,
+        recipe: Recipe,
+        features: Sequence[tuple[str, ...]],
+        methods: Sequence[Method],
+        sizes: Sequence[int],
+        surroundings: Callable[[Sequence[Recipe]], Surroundings],
+    ) -> None:
+        self.folds, self.recipe, self.features = folds, recipe, features
+        self.sizes, self.surroundings = sizes, surroundings
+        self.methods = {method.name: method for method in methods}
+        if len(methods) > 1:
+            self.methods = {name: self.methods[name] for name in METHODS if name in self.methods}
+        self._pixel_by_pixel: dict[Choice, Sequence[Tested]] = {}
+        self._in_context: dict[Choice, tuple[Results, Sequence[Tested]]] = {}
+
+    def decide(self, without: int | None) -> _Decision:
+        """By every fold but one."""
+        scout = _SCOUT if _SCOUT in self.methods else next(iter(self.methods))
+        steps = {"features": self._results([Choice(own, scout) for own in self.features])}
+        choice = simplest_of_the_best(steps["features"], without)
+        steps["method"] = self._results([choice._replace(method=name) for name in self.methods])
+        choice = simplest_of_the_best(steps["method"], without)
+        if max(self.sizes) == 1 and not self.recipe.has_context:
+            return _Decision(choice, steps["method"][choice], (), steps)
+        if choice not in self._in_context:
+            self._in_context[choice] = self._validated_in_context(choice)
+        steps["smoothing"], plain = self._in_context[choice]
+        choice = simplest_of_the_best(steps["smoothing"], without)
+        return _Decision(choice, steps["smoothing"][choice], plain, steps)
+
+    def _results(self, choices: Sequence[Choice]) -> Results:
+        """Of those that can be trained."""
+        for choice in choices:
+            if choice not in self._pixel_by_pixel:
+                self._pixel_by_pixel[choice] = self._validated(choice)
+        return {choice: self._pixel_by_pixel[choice] for choice in choices if self._pixel_by_pixel[choice]}
+
+    def _validated(self, choice: Choice) -> Sequence[Tested]:
+        samples = self._samples(choice)
         try:
-            return folds.each(
-                by_name[choice.method], lambda model, rows: folds.pixel_by_pixel(model, rows, samples), samples
+            return self.folds.each(
+                self.methods[choice.method], partial(self.folds.pixel_by_pixel, samples=samples), samples
             )
         except DataError:
-            if len(names) == 1:
+            if len(self.methods) == 1:
                 raise
-            return None
+            return ()
 
-    @cache
-    def in_context(choice: Choice) -> list[tuple[Tested, ...]]:
-        """For each size, and last without any context."""
-        own = replace(recipe, features=choice.features)
-        recipes = [*(own.with_context(smooth=size) for size in sizes), replace(own, context=(), min_area=None)]
-        around = surroundings(recipes)
+    def _validated_in_context(self, choice: Choice) -> tuple[Results, Sequence[Tested]]:
+        """With each smoothing, and without any context."""
+        own, sizes = replace(self.recipe, features=choice.features), self.sizes
+        if len(sizes) > 1 and halo_of(own.feature_stages) >= _WIDE_HALO:
+            sizes = [size for size in sizes if size <= _SMOOTHING_AFTER_WIDE_WINDOWS]
+        recipes = [own.with_context(smooth=size) for size in sizes]
+        around = self.surroundings([*recipes, replace(own, context=(), min_area=None)])
 
         def test(model: Model, held: np.ndarray) -> list[Tested]:
             rows, predictions = around.predict(model, held)
-            return [folds.tested(model, rows, prediction) for prediction in predictions]
+            return [self.folds.tested(model, rows, prediction) for prediction in predictions]
 
-        return list(zip(*folds.each(by_name[choice.method], test, data_with(choice.features)), strict=True))
+        by_fold = self.folds.each(self.methods[choice.method], test, self._samples(choice))
+        *by_size, plain = zip(*by_fold, strict=True)
+        return {choice._replace(smooth=size): tested for size, tested in zip(sizes, by_size, strict=True)}, plain
 
-    def decide(without: int | None, trials: list[Trial]) -> tuple[Choice, Sequence[Tested], Sequence[Tested]]:
-        def best(step: str, results: dict[Choice, Sequence[Tested] | None]) -> Choice:
-            tested = {choice: own for choice, own in results.items() if own is not None}
-            trials.extend(
-                Trial(choice, folds.joined(own).scores, step) for choice, own in tested.items() if len(tested) > 1
-            )
-            return simplest_of_the_best(tested, without)
-
-        choice = Choice(features[0], _SCOUT if _SCOUT in names else names[0])
-        choice = best("features", {own: pixel_by_pixel(own) for own in (choice._replace(features=f) for f in features)})
-        choice = best("method", {own: pixel_by_pixel(own) for own in (choice._replace(method=m) for m in names)})
-        if max(sizes) == 1 and not recipe.has_context:
-            return choice, pixel_by_pixel(choice) or (), ()
-        *by_size, plain = in_context(choice)
-        results: dict[Choice, Sequence[Tested] | None] = {
-            choice._replace(smooth=size): own for size, own in zip(sizes, by_size, strict=True)
-        }
-        choice = best("smoothing", results)
-        return choice, results[choice] or (), plain
-
-    if len(folds.splits) < 2:
-        raise DataError("nothing can be held out to choose by, as no class has two separate areas; add some")
-    trials: list[Trial] = []
-    choice = decide(None, trials)[0]
-    by_fold = [decide(fold, [])[1:] for fold in range(len(folds.splits))]
-    validation = folds.joined([own[fold] for fold, (own, _) in enumerate(by_fold)], CHOSEN_APART)
-    has_context = recipe.with_context(smooth=choice.smooth).has_context
-    plain = folds.joined([own[fold] for fold, (_, own) in enumerate(by_fold)]).scores if has_context else None
-    return Search(choice, trials, validation, plain)
+    def _samples(self, choice: Choice) -> Samples:
+        return self.folds.data.with_columns(columns_of(choice.features, self.recipe)).samples
 
 
-def simplest_of_the_best(results: dict[Choice, Sequence[Tested]], without: int | None) -> Choice:
+def simplest_of_the_best(results: Results, without: int | None) -> Choice:
     """They come with the simplest first."""
     merits = {
         choice: merit(np.sum([own.scores.cells for fold, own in enumerate(tested) if fold != without], axis=0))

@@ -9,8 +9,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from classwise.accuracy.measures import Scores
+from classwise.core.blas import serial_blas
 from classwise.core.progress import phase
-from classwise.core.threads import serial_blas, side_by_side
+from classwise.core.threads import side_by_side
 from classwise.kernels.batch import MISSING
 from classwise.methods.knn.neighbors import find_neighbors
 from classwise.methods.method import RESERVE_ROWS, Method, MomentMethod, Summary
@@ -69,7 +70,7 @@ class Folds:
             return list(map(run, self.splits))
 
     def tested(self, model: Model, rows: np.ndarray, prediction: Prediction) -> Tested:
-        places = Labels(model.classes, np.arange(len(model.classes))).among(self.labels.classes, exact=True).codes
+        places = Labels.one_each(model.classes).among(self.labels.classes, exact=True).codes
         codes = np.where(prediction.codes >= 0, places[np.maximum(prediction.codes, 0)], prediction.codes)
         scores = Scores.of(self.basis, model.classes, self.labels.take(rows), prediction)
         return Tested(rows, codes, Scores.empty(self.basis, self.labels.classes) + scores)
@@ -135,5 +136,7 @@ def leave_each_out(model: Model, samples: Samples, unit: str) -> Validation:
     basis = f"held-out {unit}, one at a time"
     if tuned:
         basis += f"; {' and '.join(tuned)} fitted on all"
+    if model.recipe.has_context:
+        basis += f"; before {model.recipe.context_words}"
     scores = Scores.of(basis, labels.classes, labels.take(scored), Prediction(*(part[scored] for part in prediction)))
     return Validation(replace(scores, unassessable=unassessable), np.where(scored, prediction.codes, MISSING))

@@ -35,7 +35,7 @@ class RunOptions(Options):
 
 
 @keyword_record
-class ClusterOptions(RunOptions):
+class SchedulerOptions(RunOptions):
     scheduler: str | None = option(
         None, str, "ADDRESS", "Share the work out on this Dask cluster; local starts one here."
     )
@@ -109,7 +109,7 @@ class Command(click.Command):
         for name in keywords.keys() & {"mask_values", "mask_bits"}:
             keywords[name] = _by_mask(name, keywords[name], click.get_current_context().meta["order"])
         reports = keywords.pop("report", ())
-        run = ClusterOptions.of(keywords)
+        run = SchedulerOptions.of(keywords)
         keywords = {name: value for name, value in keywords.items() if name not in vars(run)}
 
         written = [path for name, path in keywords.items() if self._is_output(name) and isinstance(path, str)]
@@ -143,8 +143,7 @@ class Command(click.Command):
             raise DataError(f"could not map {listing(failures)}; mend or remove that, and run this again")
 
     def _is_output(self, name: str) -> bool:
-        item = self.options.get(name)
-        return item is not None and "FILE" in str(item.metavar) and not self._is_input(name)
+        return name in self.options and self.options[name].is_output
 
     def _is_input(self, name: str) -> bool:
         return name not in self.options or self.options[name].is_input
@@ -159,18 +158,16 @@ def command(
 
 def _flag(item: Option, is_required: bool) -> click.Option:
     """Each may repeat, so that Click drops none."""
-    names, help = (
-        [*sorted([flag(item.name), *item.aliases], key=lambda name: name.startswith("--")), item.name],
-        item.help,
-    )
-    if item.metavar == "":
+    names = [*sorted([flag(item.name), *item.aliases], key=lambda name: name.startswith("--")), item.name]
+    help = item.help
+    if item.is_switch:
         if item.default is None:  # It can be forced either way.
             names[0] += "/" + flag(f"no_{item.name}")
         return click.Option(names, is_flag=True, multiple=True, help=help)
     if item.default not in (None, ()) and item.default is not False:
         help += f" [default {item.default}]"
     value: dict[str, Any] = {"is_flag": False, "flag_value": ""} if item.metavar == "[FILE]" else {}
-    kind = click.Path() if "FILE" in str(item.metavar) else str
+    kind = click.Path() if item.is_file else str
     return click.Option(names, multiple=True, metavar=item.metavar, help=help, required=is_required, type=kind, **value)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from classwise import jobs
-from classwise.cli.command import LABELS, ClusterOptions, RunOptions, command, output
+from classwise.cli.command import LABELS, RunOptions, SchedulerOptions, command, output
 from classwise.core.options import EVERYDAY, Option
 from classwise.options.outputs import (
     CleaningOptions,
@@ -63,7 +63,7 @@ def demo(folder: str) -> None:
     ImageOptions,
     TrainingOptions,
     MethodOptions,
-    ClusterOptions,
+    SchedulerOptions,
     required=("labels", "output"),
 )
 def map(**keywords: Any) -> Any:
@@ -87,7 +87,7 @@ def map(**keywords: Any) -> Any:
     *_ANY_DATA,
     MatchOptions,
     MethodOptions,
-    ClusterOptions,
+    SchedulerOptions,
 )
 def train(**keywords: Any) -> Any:
     """Train a model and save it.
@@ -112,7 +112,7 @@ def train(**keywords: Any) -> Any:
     MatchOptions,
     ImageOptions,
     TableOptions,
-    ClusterOptions,
+    SchedulerOptions,
 )
 def predict(each: bool = False, **keywords: Any) -> Any:
     """Classify an image or a table with a saved model.
@@ -177,7 +177,7 @@ def assess(**keywords: Any) -> Any:
     return jobs.assess(**keywords)
 
 
-@command("files...", LABELS, ZoneOptions, *_ANY_DATA, TrainingOptions, MethodOptions, ClusterOptions)
+@command("files...", LABELS, ZoneOptions, *_ANY_DATA, TrainingOptions, MethodOptions, SchedulerOptions)
 def inspect(**keywords: Any) -> Any:
     """Describe any file; audit training areas; or give hectares by zone.
 
@@ -213,7 +213,7 @@ def convert(**keywords: Any) -> Any:
     return jobs.convert(**keywords)
 
 
-@command("map", output("The new map, a GeoTIFF."), CleaningOptions, MapFileOptions, MaskOptions, ClusterOptions)
+@command("map", output("The new map, a GeoTIFF."), CleaningOptions, MapFileOptions, MaskOptions, SchedulerOptions)
 def clean(**keywords: Any) -> Any:
     """Filter a map, and merge or rename its classes.
 
@@ -224,7 +224,7 @@ def clean(**keywords: Any) -> Any:
     return jobs.clean(**keywords)
 
 
-@command("before after", output("The map of transitions, a GeoTIFF."), MapFileOptions, MaskOptions, ClusterOptions)
+@command("before after", output("The map of transitions, a GeoTIFF."), MapFileOptions, MaskOptions, SchedulerOptions)
 def change(**keywords: Any) -> Any:
     """Map and tabulate the change between two maps.
 
@@ -246,7 +246,7 @@ def suggest(**keywords: Any) -> Any:
     return jobs.suggest(**keywords)
 
 
-@command("image...", output("The map, a GeoTIFF."), KMeansOptions, MapFileOptions, ImageOptions, ClusterOptions)
+@command("image...", output("The map, a GeoTIFF."), KMeansOptions, MapFileOptions, ImageOptions, SchedulerOptions)
 def cluster(**keywords: Any) -> Any:
     """Map clusters of alike pixels, for a first look without labels.
 

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn
 
+from classwise.core.blas import load_blas_serial
 from classwise.core.errors import ClasswiseError, ClasswiseWarning, OptionError
-from classwise.core.threads import load_blas_serial
 
 BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
 ERASE_LINE = "\r" + " " * 79 + "\r"  # Any progress bar is drawn again below the message.

@@ -32,6 +32,18 @@ class Option(NamedTuple):
     annotation: Any = None
     heading: str = ""  # Under which help lists it.
 
+    @property
+    def is_switch(self) -> bool:
+        return self.metavar == ""
+
+    @property
+    def is_file(self) -> bool:
+        return self.metavar in ("FILE", "[FILE]")
+
+    @property
+    def is_output(self) -> bool:
+        return self.is_file and not self.is_input
+
     def parsed(self, value: Any) -> Any:
         try:
             return self.parse(value)

@@ -5,8 +5,6 @@ A pool lives for one call only, which makes it safe to fork and to call from sev
 """
 
 import math
-import os
-import sys
 import threading
 import warnings
 from collections import deque
@@ -14,7 +12,6 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, S
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
 from typing import Any, TypeVar
 
 from classwise.core.errors import OptionError
@@ -25,7 +22,6 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _THREAD_OPERATIONS = 500_000
-_BLAS_SETTINGS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 _requested: ContextVar[int | None] = ContextVar("threads", default=None)
 _runner: ContextVar[Any] = ContextVar("runner", default=None)
@@ -198,34 +194,3 @@ def stop_if_abandoned() -> None:
 
 def slices(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
-
-
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-_blas_users: list[Any] = []
-_blas_lock = threading.Lock()
-
-
-def load_blas_serial() -> None:
-    """For a process of our own, before NumPy loads. Finding the libraries to limit them later takes a while."""
-    if "numpy" not in sys.modules and all(os.environ.setdefault(name, "1") == "1" for name in _BLAS_SETTINGS):
-        _blas_users.append(None)
-
-
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Keep BLAS to one thread, since ours already fill the cores. The last caller to leave restores it."""
-    with _blas_lock:
-        _blas_users.append(_blas_users[0] if _blas_users else _blas().limit(limits=1))
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            limit = _blas_users.pop()
-            if not _blas_users:
-                limit.restore_original_limits()

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from classwise.core.blas import serial_blas
 from classwise.core.errors import DataError
-from classwise.core.threads import serial_blas, use_threads
+from classwise.core.threads import use_threads
 from classwise.methods.accumulator import Accumulator
 from classwise.methods.method import MomentMethod
 from classwise.samples import Samples

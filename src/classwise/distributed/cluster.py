@@ -10,8 +10,9 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from classwise.core.blas import serial_blas
 from classwise.core.errors import DataError, OptionError, recorded_warnings, warn
-from classwise.core.threads import serial_blas, thread_count, use_runner, use_threads
+from classwise.core.threads import thread_count, use_runner, use_threads
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60

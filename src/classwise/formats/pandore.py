@@ -187,7 +187,8 @@ def _encoded(value: Any, order: str) -> Iterator[Any]:
     if isinstance(value, Coordinates):
         yield raw(value.values, "i4")
     elif isinstance(value, Image):
-        yield raw([*value.values.shape, *[value.extra] * value.kind.startswith(("Imc", "Reg"))], "u4")
+        extras = [value.extra] if value.kind.startswith(("Imc", "Reg")) else []
+        yield raw([*value.values.shape, *extras], "u4")
         yield raw(
             value.values, _label_type(value.extra) if value.kind.startswith("Reg") else PIXEL_TYPES[value.kind[-2:]]
         )
@@ -202,7 +203,8 @@ def _encoded(value: Any, order: str) -> Iterator[Any]:
                 )
             else:
                 item = next(item for item, dtype in ITEM_TYPES.items() if dtype == entry.dtype)
-                type_name, size, payload = "Array:" * entry.ndim + item, entry.nbytes, [raw(entry, entry.dtype)]
+                type_name = f"Array:{item}" if entry.ndim else item
+                size, payload = entry.nbytes, [raw(entry, entry.dtype)]
             if size >= 2**32:
                 raise DataError(
                     f"the entry {name!r} would take over 4 GB, which a Pandore file cannot hold; split the data"

@@ -7,8 +7,8 @@ from classwise.core import limits
 from classwise.core.errors import DataError
 from classwise.core.threads import stream
 from classwise.raster.bands import Band
+from classwise.raster.class_names import declared_names
 from classwise.raster.grid import Grid
-from classwise.raster.legend import declared_names
 from classwise.raster.stack import Mosaic, coding_of
 
 _PALETTE_CATEGORIES = 32  # A palette with more colours in use is a ramp.

@@ -83,7 +83,7 @@ def channels_of(bands: Sequence[Band], are_dates_given: bool = False) -> list[Ch
     return [Channel(item, tuple(group), _planes(group, footprints)) for item, group in zip(inputs, groups, strict=True)]
 
 
-def renumbered(channels: Sequence[Channel]) -> list[Channel]:
+def with_distinct_names(channels: Sequence[Channel]) -> list[Channel]:
     """With a name of its own for each, though a band is chosen twice."""
     names = distinct_names([channel.input.name for channel in channels])
     return [replace(own, input=own.input._replace(name=name)) for own, name in zip(channels, names, strict=True)]

@@ -1,6 +1,5 @@
 """From files, products, patterns, open datasets and arrays to a plain list of bands."""
 
-import glob
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +14,7 @@ from classwise.inputs.sources import is_path, is_plainly_table, library_of, name
 from classwise.raster.arrays import ArrayDataset
 from classwise.raster.bands import Band, bands_of, stem_of
 from classwise.raster.dates import date_reader, split_date
-from classwise.raster.source import Raster, is_remote
+from classwise.raster.opening import Raster
 from classwise.recipe import Input
 
 _MOST_BANDS = 2000  # An array with more, and few columns, has its bands last.
@@ -44,20 +43,6 @@ def as_raster(source: Any) -> Raster:
     if source.ndim == 3 and source.shape[0] > min(_MOST_BANDS, 4 * source.shape[2]) and source.shape[2] <= 16:
         raise DataError(f"an array of shape {source.shape} has its bands last; pass array.transpose(2, 0, 1)")
     return Raster("the array", ArrayDataset.of(source))
-
-
-def is_pattern(source: Any) -> bool:
-    is_local = isinstance(source, str) and not is_remote(source) and not source.startswith("/vsi")
-    return is_local and glob.has_magic(source) and not os.path.exists(source)  # noqa: PTH110
-
-
-def matches_of(source: Any) -> list[Any]:
-    """The files that a pattern such as cloud_*.tif stands for. Anything else stands for itself."""
-    if not is_pattern(source):
-        return [source]
-    if not (found := sorted(glob.glob(source, recursive=True))):  # noqa: PTH207
-        raise DataError(f"no file matches {source}; check the pattern")
-    return found
 
 
 def opened_bands(

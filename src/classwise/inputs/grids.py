@@ -13,19 +13,20 @@ from classwise.core.errors import DataError, OptionError, listing, note, warn
 from classwise.inputs.channels import Channel, Footprints
 from classwise.raster.bands import Band
 from classwise.raster.grid import Grid
-from classwise.raster.source import shown
+from classwise.raster.opening import shown
 
 _MOST_PIXELS = 10**12
+_METRES_A_DEGREE = 111_320
 _HOW = {"nearest": "by nearest neighbour", "bilinear": "bilinearly", "average": "by averaging"}
 
 
 def placed(channels: Sequence[Channel]) -> list[Channel]:
     """A file without georeferencing can only have the same pixels as one with."""
     bands = [band for channel in channels for band in channel.bands]
-    model = next((band for band in bands if not band.grid.transform.is_identity), bands[0])
+    reference = next((band for band in bands if not band.grid.transform.is_identity), bands[0])
 
     def place(band: Band) -> Band:
-        grid = band.grid.placed_like(model.grid, f"{band.raster.name} and {model.raster.name}")
+        grid = band.grid.placed_like(reference.grid, f"{band.raster.name} and {reference.raster.name}")
         return band if grid is band.grid else replace(band, grid=grid)
 
     return [channel.changed(place) for channel in channels]
@@ -82,11 +83,14 @@ def _refuse_partial_mosaics(channels: Sequence[Channel], areas: np.ndarray) -> N
             )
 
 
-def at_resolution(grid: Grid, size: float) -> Grid:
+def at_resolution(grid: Grid, resolution: float | str) -> Grid:
     if grid.transform.is_identity:
         raise OptionError("--resolution needs an image with georeferencing")
-    if grid.crs and grid.crs.is_geographic and size >= 1:
-        size /= 111_320  # No one means so many degrees, so it is in metres.
+    size, is_in_metres = float(str(resolution).removesuffix("m")), isinstance(resolution, str)
+    if grid.crs and grid.crs.is_geographic and (is_in_metres or size >= 1):  # No one means so many degrees.
+        size /= _METRES_A_DEGREE
+    elif grid.crs and grid.crs.is_projected and is_in_metres:
+        size /= grid.crs.linear_units_factor[1]
     a, b, c, d, e, f = grid.transform[:6]
     across, down = size / math.hypot(a, d), size / math.hypot(b, e)
     width, height = math.ceil(grid.width / across - 0.01), math.ceil(grid.height / down - 0.01)

@@ -10,17 +10,16 @@ from rasterio.windows import Window
 from classwise.core.errors import DataError, OptionError, counted
 from classwise.core.names import distinct_names
 from classwise.inputs.band_choice import chosen_positions
-from classwise.inputs.channels import Channel, channels_of, renumbered
-from classwise.inputs.granules import as_raster, matches_of, opened_bands
+from classwise.inputs.channels import Channel, channels_of, with_distinct_names
+from classwise.inputs.granules import as_raster, opened_bands
 from classwise.inputs.grids import at_resolution, common_grid, placed, resampled
 from classwise.inputs.masks import Masks
-from classwise.inputs.sources import Data, is_path, name_of, sources_of
-from classwise.options.reading import ImageOptions, MaskOptions, SeriesOptions, ValueOptions
+from classwise.inputs.sources import Data, is_path, matches_of, name_of, sources_of
+from classwise.options.reading import ImageOptions, SeriesOptions, ValueOptions
 from classwise.raster.bands import Band
-from classwise.raster.class_map import ClassMap, read_class_map
 from classwise.raster.grid import Grid
+from classwise.raster.opening import shown
 from classwise.raster.scene import Scene
-from classwise.raster.source import shown
 from classwise.raster.stack import Mosaic, Stack, coding_of
 from classwise.recipe import Input, Recipe, bind
 from classwise.recipe.inputs import Catalogue
@@ -82,12 +81,6 @@ def open_image(
     )
 
 
-def open_class_map(data: Data, options: MaskOptions, grid: Any = None) -> ClassMap:
-    given = {name: getattr(options, name) for name in ("nodata", "mask", "mask_values", "mask_bits")}
-    image = ImageOptions.of(given | {"band_scale": 1, "band_offset": 0, "grid": grid, "keep_clouds": True})
-    return read_class_map(open_image(data, image, is_class_map=True), options.nodata is not None)
-
-
 def overridden(channels: list[Any], options: ValueOptions) -> list[Any]:
     """Channels, or bands of xarray, with the nodata, scale and offset that the user gave."""
     changes: list[dict[str, Any]] = [{} for _ in channels]
@@ -139,7 +132,9 @@ def _chosen(
     channels: list[Channel], options: ImageOptions, masks: set[int], recipe: Recipe | None, source: str
 ) -> list[Channel]:
     if options.bands:
-        return renumbered([channels[at] for at in chosen_positions(channels, options.bands, source, "--bands")])
+        return with_distinct_names(
+            [channels[at] for at in chosen_positions(channels, options.bands, source, "--bands")]
+        )
     catalogue = Catalogue([channel.input for channel in channels])
     wanted = {catalogue.find(item) for item in recipe.bands.inputs} if recipe else set()
     if (

@@ -18,7 +18,7 @@ from classwise.raster.areas import Areas
 from classwise.raster.grid import Grid
 from classwise.recipe import Recipe
 from classwise.samples import Samples
-from classwise.samples.splits import Reservoir
+from classwise.samples.reservoir import Reservoir
 from classwise.samples.training_set import TrainingSet
 
 _HELD_PIXELS = 500_000

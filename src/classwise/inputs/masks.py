@@ -10,17 +10,18 @@ import numpy as np
 from classwise.core.errors import DataError, OptionError, listing, note
 from classwise.inputs.band_choice import chosen_positions, named_position
 from classwise.inputs.channels import Channel, Footprints
-from classwise.inputs.granules import as_raster, folder_of, is_pattern, matches_of
+from classwise.inputs.granules import as_raster, folder_of
 from classwise.inputs.shapes import is_shapes, open_shapes
-from classwise.inputs.sources import is_path, name_of
+from classwise.inputs.sources import is_path, is_pattern, matches_of, name_of
 from classwise.options.reading import ImageOptions
 from classwise.raster import quality
 from classwise.raster.bands import Band, bands_of, stem_of
 from classwise.raster.dates import date_reader, split_date
 from classwise.raster.grid import Grid
 from classwise.raster.mask import Flags, Mask, PolygonMask, RasterMask
+from classwise.raster.opening import files_of
+from classwise.raster.overlay import Overlay, require_one_band
 from classwise.raster.quality import Scheme
-from classwise.raster.source import Overlay, files_of, require_one_band
 from classwise.raster.stack import may_stay_open
 
 _SURVEYED_FILES = 8
@@ -109,6 +110,8 @@ class Masks:
         if is_shapes(sources[0]):
             if len(sources) > 1:
                 raise OptionError(f"{mask} matches several files of shapes; put the polygons to keep into one")
+            if scheme and is_pattern(mask):
+                raise OptionError(f"{mask} holds shapes, which have no values or bits to leave out; give a raster")
             self.shapes.append(sources[0])
             return
         read_date = date_reader([stem_of(item) for item in sources if is_path(item)])
@@ -206,8 +209,8 @@ def _is_for_some(layer: _Layer, channels: Sequence[Channel], footprints: Footpri
         )
     if all(len(channel.bands) == 1 for channel in channels):
         return False
-    shares = [_members_for(band, layer, footprints) for band in bands]
-    return any(shares) and any(own != layer.members for own in shares)
+    by_band = [_members_for(band, layer, footprints) for band in bands]
+    return any(by_band) and any(own != layer.members for own in by_band)
 
 
 def _members_for(band: Band, layer: _Layer, footprints: Footprints) -> list[Band]:

@@ -7,8 +7,8 @@ from pathlib import Path
 from classwise.core.errors import DataError, OptionError, listing
 from classwise.core.outputs import PathLike, Paths, as_paths
 from classwise.inputs.sources import is_path, sources_of
+from classwise.raster.opening import is_raster, open_raster
 from classwise.raster.products.finding import IMAGES, is_product
-from classwise.raster.source import is_raster, open_raster
 from classwise.recipe.stages.layers import LAYERS
 
 JOB_TAG = "CLASSWISE_JOB"

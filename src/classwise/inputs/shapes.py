@@ -9,12 +9,11 @@ from rasterio.crs import CRS
 
 from classwise.core.errors import DataError, OptionError, counted, listing, note
 from classwise.core.names import find_name, is_label_name
-from classwise.inputs.granules import is_pattern, matches_of
-from classwise.inputs.sources import is_frame, is_path, library_of, name_of, paths_among
+from classwise.inputs.sources import is_frame, is_path, is_pattern, library_of, matches_of, name_of, paths_among
 from classwise.raster.bands import stem_of
 from classwise.raster.grid import Grid
-from classwise.raster.source import files_of, is_raster
-from classwise.raster.vectors import VectorLayer, layers_of, read_layer
+from classwise.raster.opening import files_of, is_raster
+from classwise.raster.vectors import VectorLayer, hashable, layers_of, read_layer
 
 _TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 _VECTORS = r".*\.(shp|gpkg|geojson|kml|gml|fgb|tab)"
@@ -74,7 +73,7 @@ def read_shapes(
         raise DataError(f"{name} holds no shapes")
     ids = np.asarray(source.index) if "pandas" in libraries else np.empty(0, str)
     if ids.dtype.kind not in "iu":
-        ids = np.arange(len(shapes)) + is_path(source)
+        ids = np.arange(len(shapes)) + (1 if is_path(source) else 0)
     return VectorLayer(name, ids, shapes, columns), crs
 
 
@@ -93,9 +92,9 @@ def open_labels(
             names = [layer] if layer is not None or file.lower().endswith(_TABLES) else layers_of(file)
             parts += [(file, name) for name in names] if len(names) > 1 else [(file, layer)]
     if len(parts) == 1:
-        return _without_blank_suggestions(open_shapes(*parts[0], grid)), files
+        return _without_blank_suggestions(open_shapes(*parts[0], grid), field), files
 
-    layers = [_without_blank_suggestions(open_shapes(*part, grid)) for part in parts]
+    layers = [_without_blank_suggestions(open_shapes(*part, grid), field) for part in parts]
     name = name_of(sources)
     columns = [_class_column(own, field) for own in layers]
     if any(columns) and len(sources) == 1 and not is_pattern(sources[0]):
@@ -113,9 +112,9 @@ def open_labels(
     return VectorLayer(name, ids, shapes, {field or "class": np.concatenate(labels)}), files
 
 
-def _without_blank_suggestions(layer: VectorLayer) -> VectorLayer:
+def _without_blank_suggestions(layer: VectorLayer, field: str | None) -> VectorLayer:
     """Of the points from `suggest`, an analyst labels those that are clear."""
-    if not {"class", "reason", "predicted"} <= set(layer.columns):
+    if field not in (None, "class") or not {"class", "reason", "predicted"} <= set(layer.columns):
         return layer
     kept = np.array([_is_filled(cell) for cell in layer.columns["class"]])
     if not kept.all():
@@ -136,7 +135,8 @@ def refuse_to_lose_labels(path: Any, field: str, ours: Sequence[str]) -> None:
     """Points that are written to be labelled replace only an earlier set in which nothing was filled in."""
     if Path(path).is_file() and Path(path).stat().st_size:
         columns = read_shapes(path, None, "choose another name")[0].columns
-        theirs = [values for name, values in columns.items() if not name.startswith((*ours, "X", "Y"))]
+        written = {*ours, *(name[:10] for name in ours), "X", "Y"}  # A shapefile cuts names short.
+        theirs = [values for name, values in columns.items() if name not in written]
         if field not in columns or any(_is_filled(cell) for own in theirs for cell in own):
             raise DataError(
                 f"{path} exists and is not an unlabelled sample, so its content would be lost; choose another name"
@@ -173,4 +173,4 @@ def _values(column: Any) -> np.ndarray:
     values = np.array(column.to_numpy())
     if values.dtype == object and hasattr(column, "isna"):
         values[column.isna().to_numpy()] = None
-    return values
+    return hashable(values)

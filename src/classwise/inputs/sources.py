@@ -1,9 +1,10 @@
 """What an input is."""
 
+import glob
 import os
 from typing import Any
 
-from classwise.core.errors import OptionError, listing
+from classwise.core.errors import DataError, OptionError, listing
 from classwise.formats.streams import display_name
 from classwise.formats.tables.reading import is_surely_table
 from classwise.samples import Samples
@@ -50,9 +51,10 @@ def is_image(data: Data) -> bool:
         return True
     if is_surely_table(source):
         return False
+    from classwise.raster.opening import is_raster
     from classwise.raster.products.finding import is_product
-    from classwise.raster.source import is_raster
 
+    source = matches_of(source)[0]
     return is_product(source) or is_raster(source)
 
 
@@ -61,3 +63,17 @@ def is_plainly_table(data: Data) -> bool:
     if is_path(source):
         return source.lower().endswith((".csv", ".tsv", ".parquet", ".libsvm", ".xlsx", ".arff"))
     return is_frame(source) or isinstance(source, Samples)
+
+
+def is_pattern(source: Any) -> bool:
+    is_local = isinstance(source, str) and "://" not in source and not source.startswith("/vsi")
+    return is_local and glob.has_magic(source) and not os.path.exists(source)  # noqa: PTH110
+
+
+def matches_of(source: Any) -> list[Any]:
+    """The files that a pattern such as cloud_*.tif stands for. Anything else stands for itself."""
+    if not is_pattern(source):
+        return [source]
+    if not (found := sorted(glob.glob(source, recursive=True))):  # noqa: PTH207
+        raise DataError(f"no file matches {source}; check the pattern")
+    return found

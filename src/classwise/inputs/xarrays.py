@@ -149,13 +149,14 @@ def grid_of(scene: Any, band: Any) -> Grid:
 
 def _transform(array: Any) -> Affine:
     """From the coordinates of the pixels' centres, which unlike an attribute are right after any slicing."""
-    if not all(name in array.coords and array.sizes[name] > 1 for name in array.dims):
-        stored = [item.attrs["GeoTransform"] for item in array.coords.values() if "GeoTransform" in item.attrs]
-        return Affine.from_gdal(*map(float, stored[0].split())) if stored else Affine.identity()
+    texts = [item.attrs["GeoTransform"] for item in array.coords.values() if "GeoTransform" in item.attrs]
+    stored = Affine.from_gdal(*map(float, texts[0].split())) if texts else Affine.identity()
+    if not all(name in array.coords for name in array.dims) or (1 in array.shape and not texts):
+        return stored
     steps = []
-    for name in array.dims:
+    for name, stored_step in zip(array.dims, (stored.e, stored.a), strict=True):
         centres = array[name].values.astype(np.float64)
-        step = (centres[-1] - centres[0]) / (len(centres) - 1)
+        step = (centres[-1] - centres[0]) / (len(centres) - 1) if len(centres) > 1 else stored_step
         if abs(centres - centres[0] - step * np.arange(len(centres))).max() > 0.05 * abs(step):
             raise DataError(f"the image's coordinate {name!r} is not evenly spaced; resample it to a regular grid")
         steps.append((step, centres[0] - step / 2))

@@ -10,7 +10,7 @@ from classwise.accuracy.reference import check_numbering, design_of, on_legend
 from classwise.accuracy.testing import with_overlap
 from classwise.core.errors import DataError, counted, listing
 from classwise.core.names import find_name
-from classwise.inputs.images import open_class_map
+from classwise.inputs.class_maps import open_class_map
 from classwise.inputs.labelled import open_areas
 from classwise.inputs.shapes import files_among, is_shapes, open_labels
 from classwise.inputs.sources import Data, sources_of
@@ -24,7 +24,7 @@ from classwise.raster.areas import Areas, place_keys
 from classwise.raster.class_map import ClassMap
 from classwise.raster.vectors import VectorLayer
 from classwise.recipe import Recipe
-from classwise.report.results import AssessmentReport
+from classwise.report.accuracy_results import AssessmentReport
 from classwise.samples.labels import Labels
 
 

@@ -1,6 +1,7 @@
 """Map many scenes with one model."""
 
 import hashlib
+import os
 import pickle
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +21,7 @@ from classwise.options.reading import ImageOptions, MatchOptions
 from classwise.pipeline.mapping import map_files, write_map
 from classwise.pipeline.painting import Progress
 from classwise.raster.scene import Scene
-from classwise.report.results import BatchReport
+from classwise.report.file_results import BatchReport
 
 
 @job
@@ -86,7 +87,11 @@ def classify_each(
 
 def _fingerprint(model: Model, *settings: Any) -> bytes:
     digest = hashlib.sha256(pickle.dumps(settings))
-    for part in encoded(model) if hasattr(model.rule, "kind") else [pickle.dumps(model)]:
+    try:
+        parts = encoded(model) if hasattr(model.rule, "kind") else [pickle.dumps(model)]
+    except (pickle.PicklingError, AttributeError, TypeError):  # Then it cannot be known again, and nothing is skipped.
+        return os.urandom(32)
+    for part in parts:
         digest.update(part)
     return digest.digest()
 

@@ -65,7 +65,7 @@ def job(function: Callable[..., Result]) -> Callable[..., Result]:
 
 
 def _written(given: dict[str, Any], options: dict[str, Option]) -> tuple[str, ...]:
-    names = ["output", *(name for name, item in options.items() if "FILE" in str(item.metavar) and not item.is_input)]
+    names = ["output", *(name for name, item in options.items() if item.is_output)]
     return tuple(str(given[name]) for name in names if isinstance(given.get(name), str | os.PathLike))
 
 
@@ -77,8 +77,10 @@ def _call(given: dict[str, Any], options: dict[str, Option]) -> tuple[tuple[str,
             str(value) if isinstance(value, str | os.PathLike | Real | dict) else f"({type(value).__name__} in memory)"
         )
 
-    seed = {"seed": options["seed"].default} if "seed" in options else {}
-    return tuple((name, text(value)) for name, value in (given | seed | given).items() if name != "progress")
+    shown = {name: value for name, value in given.items() if name != "progress"}
+    if "seed" in options:
+        shown.setdefault("seed", options["seed"].default)
+    return tuple((name, text(value)) for name, value in shown.items())
 
 
 def _is_group(annotation: Any) -> bool:

@@ -10,7 +10,7 @@ from rasterio.windows import Window
 from classwise.core.errors import DataError, listing, note, warn
 from classwise.core.outputs import PathLike, check_outputs
 from classwise.core.records import record
-from classwise.inputs.images import open_class_map
+from classwise.inputs.class_maps import open_class_map
 from classwise.inputs.sources import Data
 from classwise.jobs.boundary import job
 from classwise.kernels.maps import pair_codes
@@ -20,11 +20,12 @@ from classwise.pipeline.driver import Driver
 from classwise.pipeline.mapping import map_files
 from classwise.pipeline.painting import Painter, Progress, paint
 from classwise.raster.class_map import ClassAreas, ClassMap, trained_areas_tag
-from classwise.raster.legend import Legend, class_colours, rgb
-from classwise.raster.source import Raster
+from classwise.raster.colours import class_colours, rgb
+from classwise.raster.legend import Legend
+from classwise.raster.opening import Raster
 from classwise.raster.writer import Writer
 from classwise.recipe.stages.block import Block
-from classwise.report.map_results import ChangeReport
+from classwise.report.finishing_results import ChangeReport
 from classwise.samples.labels import label_key
 
 _MOST_CLASSES = 255

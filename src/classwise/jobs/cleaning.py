@@ -7,7 +7,7 @@ import numpy as np
 
 from classwise.core.errors import OptionError, listing
 from classwise.core.outputs import PathLike, check_outputs
-from classwise.inputs.images import open_class_map
+from classwise.inputs.class_maps import open_class_map
 from classwise.inputs.sources import Data
 from classwise.jobs.boundary import job
 from classwise.options.outputs import CleaningOptions, MapFileOptions
@@ -17,11 +17,12 @@ from classwise.pipeline.driver import Driver
 from classwise.pipeline.mapping import map_files
 from classwise.pipeline.painting import Painter, Progress, paint
 from classwise.raster.class_map import ClassAreas, trained_areas_tag
-from classwise.raster.legend import Legend, class_colours
-from classwise.raster.source import Raster
+from classwise.raster.colours import class_colours
+from classwise.raster.legend import Legend
+from classwise.raster.opening import Raster
 from classwise.raster.writer import Writer
 from classwise.recipe import Recipe
-from classwise.report.map_results import CleaningReport
+from classwise.report.finishing_results import CleaningReport
 from classwise.samples.labels import label_key
 
 
@@ -76,6 +77,8 @@ def clean(
 
 def _merged(legend: Legend, merges: Mapping[str, Sequence[str]]) -> tuple[Legend, list[int]]:
     """A new class has the value and the colour of the first of its members. Also gives each old class's new code."""
+    if not merges:
+        return legend, list(range(len(legend.classes)))
     names = [str(name) for name in legend.classes.tolist()]
     places = {str(value): at for at, value in enumerate(legend.values)}
     places |= {label_key(name): at for at, name in enumerate(names)}
@@ -93,6 +96,4 @@ def _merged(legend: Legend, merges: Mapping[str, Sequence[str]]) -> tuple[Legend
             leaders[label_key(name)] = at
     kept = sorted(leaders.values())
     codes = [kept.index(leaders[label_key(renamed.get(at, name))]) for at, name in enumerate(names)]
-    if not merges:
-        return legend, codes
     return replace(legend.of_only(np.array(kept)), classes=np.array([renamed.get(at, names[at]) for at in kept])), codes

@@ -12,7 +12,7 @@ from classwise.methods.method import Method
 from classwise.methods.model import Model
 from classwise.options.reading import AreaOptions, ImageOptions, MatchOptions, TableOptions
 from classwise.options.training import DEFAULT_FOLDS, ComparisonOptions, MethodListOptions
-from classwise.report.results import ComparisonReport
+from classwise.report.accuracy_results import ComparisonReport
 
 
 @job

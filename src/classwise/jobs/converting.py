@@ -11,10 +11,10 @@ from classwise.inputs.sources import Data, is_image, name_of, paths_among
 from classwise.inputs.tables import open_tables
 from classwise.jobs.boundary import job
 from classwise.jobs.study import refuse_image_options
-from classwise.options.reading import LABEL_OPTIONS, AreaOptions, ImageOptions, MaskOptions, TableOptions
+from classwise.options.reading import LABEL_OPTIONS, MASK_OPTIONS, AreaOptions, ImageOptions, MaskOptions, TableOptions
 from classwise.options.training import BlockOptions
-from classwise.report.map_results import PolygonsReport
-from classwise.report.results import ConversionReport
+from classwise.report.file_results import ConversionReport
+from classwise.report.finishing_results import PolygonsReport
 from classwise.samples.splits import capped
 
 
@@ -48,7 +48,7 @@ def convert(
     if labels is None and is_image(data):
         for group in (sampling, areas, table):
             group.refuse(f"{name_of(data)} is a map")
-        image.refuse(f"{name_of(data)} is a map", but=[item.name for item in MaskOptions.declared()])
+        image.refuse(f"{name_of(data)} is a map", but=MASK_OPTIONS)
         return _polygonised(data, output, image)
     write, features, files = table_writer(output), tuple(sampling.features), tuple(paths_among(data))
     if labels is None:
@@ -73,7 +73,7 @@ def convert(
 
 
 def _polygonised(data: Data, output: PathLike, masks: MaskOptions) -> PolygonsReport:
-    from classwise.inputs.images import open_class_map
+    from classwise.inputs.class_maps import open_class_map
     from classwise.pipeline.polygons import polygon_batches
     from classwise.raster.vector_files import check_vector_output, write_batches
 

@@ -13,7 +13,7 @@ from classwise.jobs.boundary import job
 from classwise.jobs.study import refuse_image_options, score_tables
 from classwise.methods.model import Model, Prediction
 from classwise.options.reading import LABEL_OPTIONS, AreaOptions, ImageOptions, MatchOptions, TableOptions
-from classwise.report.results import EvaluationReport
+from classwise.report.accuracy_results import EvaluationReport
 from classwise.samples import Samples
 
 _PROBED_PIXELS = 2000  # Of each window.

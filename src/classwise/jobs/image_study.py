@@ -17,12 +17,11 @@ from classwise.core.errors import note, warn
 from classwise.core.progress import phase
 from classwise.inputs.labelled import open_areas, open_labelled, sampled_pixels, training_reservoir
 from classwise.inputs.sources import Data
-from classwise.jobs.streaming import checked_classes
 from classwise.methods.accumulator import Accumulator
 from classwise.methods.domain import Domain
 from classwise.methods.method import RESERVE_ROWS, Method, MomentMethod
 from classwise.methods.model import Model
-from classwise.methods.screening import stray_free_rows
+from classwise.methods.screening import checked_classes, stray_free_rows
 from classwise.options.outputs import ContextOptions
 from classwise.options.reading import AreaOptions, ImageOptions
 from classwise.options.training import ValidationOptions
@@ -32,7 +31,8 @@ from classwise.recipe import Recipe
 from classwise.recipe.stages.block import halo_of
 from classwise.samples import Samples
 from classwise.samples.footprint import Sketch
-from classwise.samples.splits import capped, capped_rows, lowest_key
+from classwise.samples.reservoir import lowest_key
+from classwise.samples.splits import capped, capped_rows
 from classwise.samples.training_set import TrainingSet
 
 _SEARCHED_ROWS, _RARE_ROWS = 20_000, 200

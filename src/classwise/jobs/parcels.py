@@ -17,7 +17,7 @@ from classwise.pipeline.mapping import check_units
 from classwise.pipeline.zonal import summed_probabilities
 from classwise.raster.spans import Polygons
 from classwise.raster.vector_files import check_vector_output, write_layer
-from classwise.report.map_results import ObjectsReport
+from classwise.report.finishing_results import ObjectsReport
 
 
 def classify_objects(
@@ -30,7 +30,7 @@ def classify_objects(
     image_options: ImageOptions,
     match: MatchOptions,
 ) -> ObjectsReport:
-    """Each takes the class with the highest mean probability over its pixels."""
+    """Each takes the class with the highest mean probability over its pixels, unless most of them are rejected."""
     outputs.refuse("--objects writes polygons, and no map", but=["smooth"])
     classifier = as_model(model).with_context(min_area="0px", majority=1, smooth=outputs.fixed()["smooth"])
     scene = open_image(image, image_options, classifier.recipe, match.by_position)
@@ -38,7 +38,7 @@ def classify_objects(
     files = (*scene.files, *paths_among(model), *files_among(objects))
     check_vector_output(output, files)
     sums, seen = summed_probabilities(classifier, scene, Polygons(parcels.on(scene.grid, crs)))
-    pixels = sums[:, -1].astype(np.int64)
+    pixels = sums.pixels
     if not pixels.any():
         raise DataError(f"no polygon of {parcels.name} holds a usable pixel of {scene.name}; check where both lie")
     if not match.as_is:
@@ -47,10 +47,13 @@ def classify_objects(
     if empty := int((pixels == 0).sum()):
         warn(f"{parcels.name}: {counted(empty, 'polygon')} without a usable pixel, and so without a class")
 
-    codes, classes = sums[:, :-1].argmax(axis=1), classifier.classes
+    codes, classes = sums.probabilities.argmax(axis=1), classifier.classes
+    if classifier.rule.rejects:
+        codes[2 * sums.rejected > pixels] = len(classes)
+        classes = np.append(classes, classifier.rejected_label)
     added = [
         np.ma.array(classes[codes].astype(object if classes.dtype.kind == "U" else classes.dtype), mask=pixels == 0),
-        np.ma.array(sums[:, :-1].max(axis=1) / np.maximum(pixels, 1), mask=pixels == 0),
+        np.ma.array(sums.probabilities.max(axis=1) / np.maximum(pixels, 1), mask=pixels == 0),
         pixels,
     ]
     taken = [name.lower() for name in parcels.columns]

@@ -17,8 +17,11 @@ from classwise.jobs.table_predictions import TableTask, write_predictions
 from classwise.kernels.batch import MISSING
 from classwise.options.outputs import MapOptions, NeighborOptions, ObjectOptions
 from classwise.options.reading import ImageOptions, MatchOptions, TableOptions
-from classwise.report.map_results import ObjectsReport
-from classwise.report.results import MapReport, PredictionReport
+from classwise.report.file_results import PredictionReport
+from classwise.report.finishing_results import ObjectsReport
+from classwise.report.results import MapReport
+
+_NOT_TEXT = (".tif", ".tiff", ".gpkg", ".shp", ".geojson", ".fgb", ".parquet", ".xlsx", ".xls", ".ods", ".npz")
 
 
 @job
@@ -51,8 +54,8 @@ def predict(
     --------
     >>> cw.predict(cw.train("train.csv").model, "test.csv", "predicted.csv", probabilities="probabilities.csv")
     """
-    is_one_band = isinstance(data, np.ndarray) and plain_suffix(output) in (".tif", ".tiff")
-    if is_one_band or is_image(data):
+    is_array_to_map = isinstance(data, np.ndarray) and plain_suffix(output) in (".tif", ".tiff")
+    if is_array_to_map or is_image(data):
         from classwise.jobs.mapping import mapped
 
         for group in (nearest, table):
@@ -70,7 +73,7 @@ def predict(
     inputs = tuple(paths_among(data, model))
     check_outputs(files.values(), inputs)
     for path in files.values():
-        if plain_suffix(path) in (".tif", ".parquet", ".xlsx", ".npz"):
+        if plain_suffix(path) in _NOT_TEXT:
             raise OptionError(f"{path}: predictions for a table are written as CSV, so give a name that ends in .csv")
 
     task = TableTask(as_model(model), tuple(files), bool(nearest.neighbors))

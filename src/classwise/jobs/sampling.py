@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from classwise.accuracy.areas import allocation, sample_size
+from classwise.accuracy.sample_design import allocation, sample_size
 from classwise.core.errors import OptionError, listing
 from classwise.core.outputs import PathLike
-from classwise.inputs.images import open_class_map
+from classwise.inputs.class_maps import open_class_map
 from classwise.inputs.shapes import refuse_to_lose_labels
 from classwise.inputs.sources import Data
 from classwise.jobs.boundary import job
@@ -13,7 +13,7 @@ from classwise.options.outputs import DesignOptions
 from classwise.options.reading import MaskOptions
 from classwise.raster.class_map import ClassMap
 from classwise.raster.vector_files import check_vector_output, write_layer
-from classwise.report.results import SampleReport
+from classwise.report.accuracy_results import SampleReport
 
 
 @job
@@ -42,7 +42,7 @@ def sample_map(map: Data, output: PathLike, *, design: DesignOptions, masks: Mas
     class_map = open_class_map(map, masks)
     scene, names, pixels = class_map.scene, class_map.names, class_map.pixels
     check_vector_output(output, scene.files)
-    refuse_to_lose_labels(output, "reference", ["stratum"])
+    refuse_to_lose_labels(output, "reference", ["stratum", "stratum_size", "stratum_ha"])
 
     counts = allocation(design.count or _size_for(class_map, design), pixels, class_map.areas)
     strata, rows, columns = class_map.draw(counts, design.seed)

@@ -7,14 +7,14 @@ from itertools import chain
 
 import numpy as np
 
-from classwise.core.errors import DataError
 from classwise.core.threads import is_distributed
 from classwise.inputs.tables import Tables, gathered, report_losses, usable_rows
 from classwise.methods.accumulator import Accumulator
 from classwise.methods.method import RESERVE_ROWS, Method, MomentMethod
 from classwise.methods.model import Model
+from classwise.methods.screening import checked_classes
 from classwise.samples import Samples
-from classwise.samples.splits import Reservoir
+from classwise.samples.reservoir import Reservoir
 
 _LEAST_BATCH_BYTES = 2**24
 
@@ -91,15 +91,3 @@ def _enlarged(batches: Iterable[Samples], full: bool) -> Iterator[Samples]:
             parts, size = [], 0
     if parts:
         yield Samples.joined(parts)
-
-
-def checked_classes(samples: Samples, source: str, fewest: int = 2) -> Samples:
-    count = len(samples.labels.classes) if samples.labels else 0
-    if count < fewest:
-        raise DataError(f"{source} gives only the class {samples.classes[0]}; label at least two classes")
-    if count > 30 and 0 < len(samples) < 2 * count:
-        raise DataError(
-            f"{source} has {count:,} different labels in {len(samples):,} rows, so they look like a continuous "
-            "value or an id; name the column that holds the classes with --field"
-        )
-    return samples

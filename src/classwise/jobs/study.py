@@ -14,14 +14,14 @@ from classwise.core.errors import DataError
 from classwise.core.progress import phase
 from classwise.inputs.sources import Data, name_of, paths_among
 from classwise.inputs.tables import Tables, gathered, open_tables
-from classwise.jobs.streaming import checked_classes, train_on_stream
+from classwise.jobs.streaming import train_on_stream
 from classwise.methods.method import Method
 from classwise.methods.model import Model
-from classwise.methods.screening import stray_free_rows
+from classwise.methods.screening import checked_classes, stray_free_rows
 from classwise.options.outputs import ContextOptions
 from classwise.options.reading import LABEL_OPTIONS, AreaOptions, ImageOptions, MatchOptions, TableOptions
 from classwise.options.training import ValidationOptions
-from classwise.samples.splits import Reservoir
+from classwise.samples.reservoir import Reservoir
 from classwise.samples.training_set import TrainingSet
 
 

@@ -17,7 +17,7 @@ from classwise.options.reading import ImageOptions, MatchOptions
 from classwise.pipeline.mapping import check_units
 from classwise.pipeline.scattered import scattered_pixels
 from classwise.raster.vector_files import check_vector_output, write_layer
-from classwise.report.map_results import SuggestionReport
+from classwise.report.finishing_results import SuggestionReport
 
 _CANDIDATES = 50_000
 _REASONS = ("the model is unsure", "unlike the training data")
@@ -53,7 +53,8 @@ def suggest(
     files = (*scene.files, *paths_among(model))
     check_vector_output(output, files)
     refuse_to_lose_labels(output, "class", ("reason", "predicted", "confidence", "unlike"))
-    X, rows, columns = scattered_pixels(scene, classifier.recipe, max(_CANDIDATES, 20 * wanted.count), wanted.seed)
+    candidates = max(_CANDIDATES, 20 * wanted.count)
+    X, rows, columns = scattered_pixels(scene, classifier.recipe, candidates, wanted.seed)
     if len(X) < wanted.count:
         raise DataError(f"{scene.name} has too few usable pixels for {wanted.count:,} points; ask for fewer")
     if not match.as_is:
@@ -64,7 +65,7 @@ def suggest(
         classifier.domain.prepare()
         unlike = classifier.domain.dissimilarity(X)
     needs = [1 - confidence, np.where(unlike > 1, unlike, -np.inf)]
-    usable_share = len(X) / min(max(_CANDIDATES, 20 * wanted.count), scene.grid.width * scene.grid.height)
+    usable_share = len(X) / min(candidates, scene.grid.width * scene.grid.height)
     spacing = 0.5 * (usable_share * scene.grid.width * scene.grid.height / wanted.count) ** 0.5
     chosen, reasons = _spread(needs, rows, columns, wanted.count, spacing)
     fields = {

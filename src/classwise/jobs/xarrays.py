@@ -82,6 +82,10 @@ def classify_xarray(
     legend = Legend.of(classifier.classes, classifier.rule.rejects, codes=classifier.recipe.legend)
     coding = np.array([band.coding for band in bands])
     stages, by_row = stages_of(classifier, probabilities), np.ones((1, 2))
+    if stack.ndim < 3 and (halo_of(stages) or classifier.recipe.min_area):
+        raise DataError(
+            f"the model looks at neighbouring pixels, but {NAME} is a list of points; give rows and columns"
+        )
     sieves: tuple[Sieve, ...] = ()
     if needs_spacing(stages) or classifier.recipe.min_area:
         grid = grid_of(scene, bands[0].values)

@@ -8,14 +8,15 @@ from rasterio.windows import Window
 
 from classwise.core.errors import DataError, listing, note, warn
 from classwise.core.names import chosen_column
-from classwise.inputs.images import open_class_map
+from classwise.inputs.class_maps import open_class_map
 from classwise.inputs.shapes import files_among, open_shapes
 from classwise.inputs.sources import Data
 from classwise.options.reading import AreaOptions, MaskOptions
 from classwise.pipeline.zonal import class_areas
+from classwise.raster.geometry import simple_parts, window_box
 from classwise.raster.spans import Polygons
-from classwise.raster.vectors import VectorLayer, simple_parts, window_box
-from classwise.report.map_results import ZonesReport
+from classwise.raster.vectors import VectorLayer
+from classwise.report.finishing_results import ZonesReport
 from classwise.samples.labels import rows_by_class
 
 
@@ -44,7 +45,7 @@ def _dissolved(layer: VectorLayer, field: str | None) -> VectorLayer:
     for at, rows in enumerate(rows_by_class(np.array([places[name] for name in names]), len(places))):
         own = layer.shapes[rows]
         shapes[at] = own[0] if len(own) == 1 else shapely.union_all(simple_parts(own)[0])
-    return replace(layer, ids=np.array(list(places)), shapes=shapes, columns={})
+    return replace(layer, ids=np.array(list(places)), shapes=shapes, columns={}, with_gaps={})
 
 
 def _names(layer: VectorLayer, field: str | None) -> list[str]:

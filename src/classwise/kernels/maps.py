@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from classwise.kernels.batch import store_within
+from classwise.kernels.batch import MISSING, REJECTED, store_within
 from classwise.kernels.runtime import Strided, helper, kernel
 from classwise.kernels.runtime.simd import fill, load, maximum, where
 
@@ -119,13 +119,14 @@ def tally_spans(spans: np.ndarray, codes: np.ndarray, weights: Strided, sums: np
 
 
 @kernel
-def sum_spans(spans: np.ndarray, probabilities: np.ndarray, sums: np.ndarray) -> None:
-    """Add each pixel's probabilities, unless they are NaN, to sums[owner]; and count it in the last of those."""
+def sum_spans(spans: np.ndarray, probabilities: np.ndarray, codes: np.ndarray, sums: np.ndarray) -> None:
+    """Add each classified pixel's probabilities to sums[owner]. Two more columns count those, and the rejected."""
+    classes = probabilities.shape[2]
     for at in range(len(spans)):
-        own = sums[spans[at, 0]]
+        own, row = sums[spans[at, 0]], spans[at, 1]
         for column in range(spans[at, 2], spans[at, 3]):
-            pixel = probabilities[spans[at, 1], column]
-            if pixel[0] == pixel[0]:
-                for k in range(len(pixel)):
-                    own[k] += pixel[k]
-                own[len(pixel)] += 1
+            if codes[row, column] != MISSING:
+                for k in range(classes):
+                    own[k] += probabilities[row, column, k]
+                own[classes] += 1
+                own[classes + 1] += codes[row, column] == REJECTED

@@ -44,9 +44,8 @@ class Steps(NamedTuple):
         fresh = np.append(True, (features[1:] != features[:-1]) | (thresholds[1:] != thresholds[:-1]))
         steps = np.empty(len(order), np.int64)
         steps[order] = fresh.cumsum() - 1
-        return Steps(thresholds[fresh], np.searchsorted(features[fresh], np.arange(width + 1))), steps[
-            : len(order) - width
-        ]
+        starts = np.searchsorted(features[fresh], np.arange(width + 1))
+        return Steps(thresholds[fresh], starts), steps[: len(order) - width]
 
 
 @helper

@@ -6,14 +6,15 @@ from functools import cache
 
 import numpy as np
 
-from classwise.core.threads import serial_blas
+from classwise.core.blas import serial_blas
 from classwise.methods.method import RESERVE_ROWS, MomentMethod, Summary
 from classwise.methods.model import Model
 from classwise.methods.moments import Moments
 from classwise.methods.screening import Trace, screened
 from classwise.samples import Samples
 from classwise.samples.labels import Labels
-from classwise.samples.splits import Reservoir, capped
+from classwise.samples.reservoir import Reservoir
+from classwise.samples.splits import capped
 
 
 @dataclass(eq=False)
@@ -62,11 +63,7 @@ class Accumulator:
                 if part.like.width == like.width
                 else part.moments.padded(before, like.width - part.like.width - before)
             )
-            places = (
-                Labels(part.like.classes, np.arange(len(part.like.classes)))
-                .among(like.classes, like.exact_labels)
-                .codes
-            )
+            places = Labels.one_each(part.like.classes).among(like.classes, like.exact_labels).codes
             moments.absorb(own, places)
             np.add.at(counts, places, part.counts)
             reservoir.absorb(part.reservoir)

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from classwise.core.threads import serial_blas, slices
+from classwise.core.blas import serial_blas
+from classwise.core.threads import slices
 from classwise.samples import Samples
 from classwise.samples.splits import ALWAYS_TRAINS, assign_folds, capped_rows, shuffle_keys
 

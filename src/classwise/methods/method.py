@@ -7,8 +7,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from classwise.core.blas import serial_blas
 from classwise.core.options import Option, options_of
-from classwise.core.threads import serial_blas
 from classwise.methods.model import Model, Rule
 from classwise.methods.moments import Moments
 from classwise.methods.screening import Trace, screened

@@ -8,8 +8,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from classwise.core.blas import serial_blas
 from classwise.core.errors import DataError
-from classwise.core.threads import run_all, serial_blas, slices
+from classwise.core.threads import run_all, slices
 from classwise.kernels.batch import MISSING, Batch
 from classwise.kernels.maps import look_up
 from classwise.kernels.posterior import NO_PROBABILITIES

@@ -133,3 +133,15 @@ def _profile(X: Matrix, found: Scan) -> np.ndarray:
     mean = thinned.mean(axis=0)
     thinned -= mean
     return np.array([found.low, found.high, mean, np.sqrt(np.einsum("ij,ij->j", thinned, thinned) / len(thinned))])
+
+
+def checked_classes(samples: Samples, source: str, fewest: int = 2) -> Samples:
+    count = len(samples.labels.classes) if samples.labels else 0
+    if count < fewest:
+        raise DataError(f"{source} gives only the class {samples.classes[0]}; label at least two classes")
+    if count > 30 and 0 < len(samples) < 2 * count:
+        raise DataError(
+            f"{source} has {count:,} different labels in {len(samples):,} rows, so they look like a continuous "
+            "value or an id; name the column that holds the classes with --field"
+        )
+    return samples

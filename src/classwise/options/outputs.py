@@ -22,7 +22,7 @@ from classwise.core.records import keyword_record
 from classwise.options.training import seed_option
 from classwise.recipe.stages.layers import LAYERS
 from classwise.recipe.stages.sieve import area
-from classwise.recipe.stages.windows import odd_size
+from classwise.recipe.stages.square_filter import odd_size
 
 
 def _colours(value: Mapping[Any, str] | str) -> dict[Any, str]:

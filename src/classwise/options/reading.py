@@ -35,8 +35,11 @@ def _numbers_or_none(value: Numbers) -> tuple[float, ...]:
     return () if str(value).lower() == "none" else numbers(value)
 
 
-def _resolution(value: float | str) -> float:
-    return number(0)(str(value).strip().removesuffix("m"))
+def _resolution(value: float | str) -> float | str:
+    """Metres stay text, as in 30.0m."""
+    text = str(value).strip()
+    size = number(0)(text.removesuffix("m"))
+    return f"{size}m" if text.endswith("m") else size
 
 
 def _dates(value: str | Iterable[Any]) -> tuple[datetime, ...]:
@@ -124,6 +127,9 @@ class MaskOptions(NodataOptions):
     )
 
 
+MASK_OPTIONS = tuple(item.name for item in MaskOptions.declared())  # A map has these, as an image does.
+
+
 @keyword_record
 class ValueOptions(NodataOptions):
     heading: ClassVar[str] = "Bands"
@@ -158,7 +164,9 @@ class CloudOptions(Options):
 class GridOptions(Options):
     heading: ClassVar[str] = "Grid"
     grid: Any = option(None, unchanged, "FILE", "Put every layer on the grid of this raster.", is_input=True)
-    resolution: float | None = option(None, _resolution, "SIZE", "The side of a pixel, in the grid's units.")
+    resolution: float | str | None = option(
+        None, _resolution, "SIZE", "The side of a pixel, in the grid's units or as in 30m."
+    )
     crop: bool = switch("Read and write only the box around the polygons of the mask.")
 
 

@@ -38,10 +38,10 @@ class ArrayTask:
         has_border = is_zero_border(*shape, probes)
         if not self.as_is:
             blocks = [self._block(probe, has_border) for probe in probes]
-            values = np.concatenate([block.pixels[block.usable().ravel()] for block in blocks])
+            values = np.concatenate([block.decoded_at(block.usable()) for block in blocks])
             names = self.model.feature_names or [f"band {at + 1}" for at in range(len(self.coding))]
             coding = blocks[0].coding
-            check_scene(NAME, names[: len(coding)], Batch.of(values, coding).decoded(), coding, self.model.profile)
+            check_scene(NAME, names[: len(coding)], values, coding, self.model.profile)
         return Examined(has_border, checked_share_outside(self.model, self._features(probes, has_border), NAME))
 
     def run(self, values: np.ndarray, examined: Examined, spacing: np.ndarray | None = None) -> np.ndarray:
@@ -66,7 +66,7 @@ class ArrayTask:
         for probe in probes if self.model.domain else ():
             block = with_spacing(self._block(probe, has_border), np.tile(self.spacing, (probe.shape[1], 1)))
             block = run_stages(self.model.recipe.feature_stages, block)
-            found.append(Batch.of(block.pixels[block.usable().ravel()], block.coding).decoded())
+            found.append(block.decoded_at(block.usable()))
         return np.concatenate(found) if found else np.empty((0, 0))
 
     def _block(self, values: np.ndarray, has_border: bool) -> Block:

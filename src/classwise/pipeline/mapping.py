@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from classwise.core.blas import serial_blas
 from classwise.core.errors import DataError, OptionError, listing
 from classwise.core.outputs import PathLike
-from classwise.core.threads import serial_blas
 from classwise.methods.model import Model
 from classwise.options.outputs import MapFileOptions, MapOptions
 from classwise.pipeline.classify import sieve_of, stages_of
@@ -19,8 +19,8 @@ from classwise.pipeline.painting import Painter, Progress, paint
 from classwise.raster.class_map import ClassAreas, trained_areas_tag
 from classwise.raster.hectares import PixelAreas
 from classwise.raster.legend import Legend
+from classwise.raster.opening import Raster
 from classwise.raster.scene import Scene
-from classwise.raster.source import Raster
 from classwise.raster.writer import Writer
 from classwise.recipe.drift import check_scene
 from classwise.recipe.stages.block import Block
@@ -47,8 +47,14 @@ class WrittenMap(NamedTuple):
 
 def window_shape(model: Model, scene: Scene, with_probabilities: bool) -> tuple[int, int]:
     """Of the tiles in which a model is applied."""
-    copies = int(with_probabilities) + 2 * ("smooth" in dict(model.recipe.context))
-    return scene.window_shape(12 * len(model.classes) * copies + (6 * model.n_features if model.recipe.features else 0))
+    pixel_bytes, probability_bytes = 0, 12 * len(model.classes)  # In float64, and in float32 to be written.
+    if with_probabilities:
+        pixel_bytes += probability_bytes
+    if "smooth" in dict(model.recipe.context):
+        pixel_bytes += 2 * probability_bytes
+    if model.recipe.features:
+        pixel_bytes += 6 * model.n_features
+    return scene.window_shape(pixel_bytes)
 
 
 def write_map(

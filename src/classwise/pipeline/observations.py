@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from classwise.core.errors import warn
-from classwise.kernels.batch import MISSING, Batch
+from classwise.kernels.batch import MISSING
 from classwise.methods.model import Model
 from classwise.raster.fill import count_fill, note_fill
 from classwise.raster.scene import Scene
@@ -51,7 +51,7 @@ class Observations:
             0 if block.clouds is None else int(np.count_nonzero(block.clouds & ~is_mapped)),
             0 if block.gaps is None else int(block.gaps.sum(where=is_mapped)),
             count_fill(block.fill),
-            [Batch.of(block.values[:, rows[shown], columns[shown]].T, block.coding).decoded()],
+            [block.decoded_at(rows[shown], columns[shown])],
         )
 
     def add(self, other: "Observations") -> None:

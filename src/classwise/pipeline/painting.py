@@ -11,6 +11,7 @@ from rasterio.windows import Window
 from classwise.core.progress import phase
 from classwise.core.records import record
 from classwise.core.threads import distribute, stream
+from classwise.kernels.batch import MISSING, REJECTED
 from classwise.kernels.maps import look_up
 from classwise.pipeline.sieving import sieved
 from classwise.raster.grid import Grid
@@ -53,7 +54,7 @@ class Painter:
         return Tile(window, [values, *layers], pixels, hectares, self.observe and self.observe(block))
 
 
-class Painted(NamedTuple):
+class ClassTotals(NamedTuple):
     pixels: np.ndarray  # By class code, with rejected and then nodata pixels last.
     hectares: np.ndarray | None
 
@@ -66,7 +67,7 @@ def paint(
     sieves: Sequence[Sieve] = (),
     progress: Progress | None = None,
     collect: Callable[[Any], None] | None = None,
-) -> Painted:
+) -> ClassTotals:
     """`collect` is given what the painter observes of each tile."""
     windows = grid.windows(*shape)
     pixel_bytes = 1 + 4 * sum(draft.dataset.count for draft in drafts[1:])
@@ -84,8 +85,7 @@ def paint(
     phase("Writing the map")
     if not sieves:
         return _written(reported(distribute(painter, windows, together)), drafts, painter)
-    codes = np.arange(len(painter.table), dtype=np.int16)
-    codes[-2:] -= len(codes)
+    codes = np.array([*range(len(painter.table) - 2), REJECTED, MISSING], np.int16)
     first = reported(distribute(replace(painter, table=codes, layers=()), windows, together))
     with closing(first):
         read = sieved(((tile.window, tile.values[0]) for tile in first), grid, sieves[0].pixels, len(codes))
@@ -98,7 +98,7 @@ def paint(
     return _written(stream(replace(painter, blocks=blocks, observe=None), windows), drafts, painter)
 
 
-def _written(tiles: Generator[Tile, None, None], drafts: Sequence[Draft], painter: Painter) -> Painted:
+def _written(tiles: Generator[Tile, None, None], drafts: Sequence[Draft], painter: Painter) -> ClassTotals:
     pixels, hectares = np.zeros(len(painter.table), np.int64), np.zeros(len(painter.table))
     with closing(tiles):
         for tile in tiles:
@@ -106,4 +106,4 @@ def _written(tiles: Generator[Tile, None, None], drafts: Sequence[Draft], painte
                 draft.write(values, tile.window)
             pixels += tile.pixels
             hectares += tile.hectares
-    return Painted(pixels, hectares if painter.pixel_areas else None)
+    return ClassTotals(pixels, hectares if painter.pixel_areas else None)

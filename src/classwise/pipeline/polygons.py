@@ -15,9 +15,9 @@ from classwise.core.threads import stream
 from classwise.kernels.batch import MISSING
 from classwise.pipeline.driver import Driver
 from classwise.raster.class_map import ClassMap
+from classwise.raster.geometry import burn
 from classwise.raster.hectares import PixelAreas
 from classwise.raster.vector_files import Features
-from classwise.raster.vectors import burn
 
 _STRIP_PIXELS = 2**21
 

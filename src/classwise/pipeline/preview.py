@@ -1,19 +1,23 @@
 """Pictures of a scene and of its maps, from every few of their pixels."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from rasterio.windows import Window
 
-from classwise.core.threads import run_all, serial_blas
+from classwise.core.blas import serial_blas
+from classwise.core.threads import run_all
 from classwise.methods.model import Model
 from classwise.pipeline.classify import Classify, stages_of
 from classwise.pipeline.driver import Driver
 from classwise.raster.areas import Areas
 from classwise.raster.class_map import ClassAreas
+from classwise.raster.colours import rgb
 from classwise.raster.grid import Grid
+from classwise.raster.opening import bounded_cache
+from classwise.raster.overlay import Overlay
 from classwise.raster.scene import Scene
-from classwise.raster.source import Overlay, bounded_cache
 from classwise.recipe.inputs import Catalogue, Input
 from classwise.recipe.stages.block import Block, Stage
 from classwise.recipe.stages.layers import LAYERS
@@ -40,9 +44,8 @@ def _thinned(
         part = np.s_[-window.row_off % step :: step, -window.col_off % step :: step]
         if part[0].start < window.height and part[1].start < window.width:
             values = read(window, part)
-            picture[-(-window.row_off // step) :, -(-window.col_off // step) :][: len(values), : values.shape[1]] = (
-                values
-            )
+            top, left = math.ceil(window.row_off / step), math.ceil(window.col_off / step)
+            picture[top : top + len(values), left : left + values.shape[1]] = values
 
     run_all(fill, windows)
     return picture
@@ -65,8 +68,9 @@ def _of_scene(
 
 def trust_pictures(scene: Scene, model: Model) -> np.ndarray:
     """Confidence and, if the model knows its domain, dissimilarity. A large scene's is from before any smoothing."""
-    is_small, names = step_for(scene.grid, SIDE) == 1, ["confidence", "applicability"][: 1 + bool(model.domain)]
+    is_small, names = step_for(scene.grid, SIDE) == 1, ["confidence"]
     if model.domain:
+        names.append("applicability")
         model.domain.prepare()
 
     def layers(block: Block) -> np.ndarray:
@@ -112,13 +116,11 @@ def map_picture(cover: ClassAreas, side: int = SIDE) -> tuple[np.ndarray, Grid]:
     """Each pixel's place among the entries of the legend, or -1; and the map's grid."""
     with cover.raster.opened() as dataset:
         grid = Grid.of(dataset)
-    overlay, values = Overlay(cover.raster, grid), np.array([value for value, *_ in cover.legend.entries()])
-    order = np.argsort(values)
+    overlay = Overlay(cover.raster, grid)
 
     def read(window: Window, part: tuple[slice, slice]) -> np.ndarray:
         band, absent = (own[part] for own in overlay.read(window))
-        places = order[np.searchsorted(values, band, sorter=order).clip(max=len(values) - 1)]
-        return np.where((values[places] == band) & ~absent, places, -1)
+        return np.where(absent, -1, cover.legend.entries_of(band))
 
     try:
         with bounded_cache(32):
@@ -145,4 +147,4 @@ def label_picture(areas: Areas, side: int) -> np.ndarray:
 
 def painted(places: np.ndarray, colours: Sequence[str]) -> np.ndarray:
     """RGBA, transparent at -1."""
-    return np.array([[*bytes.fromhex(colour[1:]), 255] for colour in colours] + [[0] * 4], np.uint8)[places]
+    return np.array([[*rgb(colour), 255] for colour in colours] + [[0] * 4], np.uint8)[places]

@@ -25,7 +25,7 @@ from classwise.raster.scene import Scene
 from classwise.recipe import Recipe
 from classwise.recipe.stages.block import Stage
 from classwise.samples import Samples
-from classwise.samples.splits import Reservoir
+from classwise.samples.reservoir import Reservoir
 
 Result = TypeVar("Result")
 _NOTHING = np.empty((2, 0), np.int64)

@@ -8,7 +8,6 @@ from rasterio.windows import Window
 from classwise.core.errors import DataError
 from classwise.core.progress import phase
 from classwise.core.threads import run_all
-from classwise.kernels.batch import Batch
 from classwise.pipeline.driver import Driver
 from classwise.raster.scene import Scene
 from classwise.recipe import Recipe
@@ -36,7 +35,7 @@ def scattered_pixels(scene: Scene, recipe: Recipe, count: int, seed: int) -> Sca
     def read(item: tuple[Window, np.ndarray]) -> None:
         window, own = item
         block, place = driver(window), (rows[own] - window.row_off, columns[own] - window.col_off)
-        features[own] = Batch.of(block.values[:, *place].T, block.coding).decoded()
+        features[own] = block.decoded_at(*place)
         if block.hidden is not None:
             features[own[block.hidden[place]]] = np.nan
 

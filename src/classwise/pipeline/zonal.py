@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from rasterio.windows import Window
 
+from classwise.core.blas import serial_blas
 from classwise.core.progress import phase
-from classwise.core.threads import distribute, serial_blas
+from classwise.core.threads import distribute
 from classwise.kernels.maps import sum_spans, tally_spans
 from classwise.kernels.runtime import Strided
 from classwise.methods.model import Model
@@ -32,15 +33,21 @@ def class_areas(class_map: ClassMap, zones: Polygons) -> np.ndarray:
     return _summed(task, class_map.scene, zones.touched(class_map.windows), (zones.count, width))
 
 
-def summed_probabilities(model: Model, scene: Scene, parcels: Polygons) -> tuple[np.ndarray, Observations]:
-    """Of each parcel by class code, and last the number of its usable pixels."""
+class ParcelSums(NamedTuple):
+    probabilities: np.ndarray  # (parcels, classes)
+    pixels: np.ndarray  # That are usable.
+    rejected: np.ndarray
+
+
+def summed_probabilities(model: Model, scene: Scene, parcels: Polygons) -> tuple[ParcelSums, Observations]:
     shape, seen = window_shape(model, scene, with_probabilities=True), Observations()
     windows = parcels.touched(scene.grid.windows(*shape))
     model.rule.prepare(len(windows) * shape[0] * shape[1])
     pixels = sum(window.width * window.height for window in windows)
     task = partial(_probabilities_in, Driver(scene, stages_of(model, True), shape), parcels, pixels)
     with serial_blas():
-        return _summed(task, scene, windows, (parcels.count, len(model.classes) + 1), seen.add), seen
+        sums = _summed(task, scene, windows, (parcels.count, len(model.classes) + 2), seen.add)
+    return ParcelSums(sums[:, :-2], *sums[:, -2:].T.astype(np.int64)), seen
 
 
 def _summed(
@@ -70,7 +77,7 @@ def _areas_in(driver: Driver, zones: Polygons, width: int, areas: PixelAreas | N
 
 def _probabilities_in(driver: Driver, parcels: Polygons, pixels: int, window: Window) -> Sums:
     (owners, spans), block = parcels.spans(window), driver(window)
-    assert block.probabilities is not None
-    sums = np.zeros((len(owners), block.probabilities.shape[2] + 1))
-    sum_spans(spans, np.ascontiguousarray(block.probabilities), sums)
+    assert block.probabilities is not None and block.codes is not None
+    sums = np.zeros((len(owners), block.probabilities.shape[2] + 2))
+    sum_spans(spans, np.ascontiguousarray(block.probabilities), np.ascontiguousarray(block.codes), sums)
     return owners, sums, Observations.of(pixels, block)

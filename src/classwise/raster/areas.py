@@ -27,7 +27,7 @@ class Parts:
         return len(self.features)
 
 
-class Painted(NamedTuple):
+class PartsWindow(NamedTuple):
     window: Window  # No larger than the one asked for.
     parts: np.ndarray  # Of each of its pixels, or -1.
     conflicts: np.ndarray = NO_CONFLICTS  # For each pixel that two classes claim, the two parts.
@@ -51,7 +51,7 @@ class Areas:
         """Those that may hold a label."""
         raise NotImplementedError
 
-    def read(self, window: Window) -> Painted:
+    def read(self, window: Window) -> PartsWindow:
         raise NotImplementedError
 
     def units(self, places: np.ndarray, parts: np.ndarray, block_size: int | None, halo: int) -> tuple[np.ndarray, str]:

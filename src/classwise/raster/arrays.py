@@ -96,9 +96,9 @@ class ArrayDataset:
 
     def for_gdal(self) -> Any:
         """A copy that GDAL can warp."""
-        shape = {"count": self.count, "height": self.height, "width": self.width, "dtype": self.dtypes[0]}
-        copy = rasterio.open(
-            "", "w+", driver="MEM", crs=self.crs, transform=self.transform, nodata=self.nodata, **shape
-        )
-        copy.write(np.array([np.asarray(band) for band in self.bands], self.dtypes[0]))
+        dtype = np.result_type(*self.dtypes)
+        copy = rasterio.open("", "w+", "MEM", self.width, self.height, self.count, self.crs, self.transform, dtype)
+        copy.write(np.array([np.asarray(band) for band in self.bands], dtype))
+        if self.mask_flag_enums[0] == [MaskFlags.per_dataset]:
+            copy.write_mask(self.read_masks(1, Window(0, 0, self.width, self.height)))
         return copy

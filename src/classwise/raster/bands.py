@@ -16,9 +16,10 @@ from classwise.core.names import is_generic
 from classwise.raster.dates import Found, netcdf_date, split_date, tagged_date
 from classwise.raster.grid import Grid
 from classwise.raster.mask import Flags, Mask
+from classwise.raster.opening import Raster, is_one_stream, open_raster, shown
 from classwise.raster.quality import is_auxiliary, named_scheme
 from classwise.raster.sensors import sensor_of, spectrum_of
-from classwise.raster.source import MASK_BAND, Raster, Source, is_one_stream, open_raster, shown
+from classwise.raster.source import MASK_BAND, Source
 from classwise.recipe import Input
 
 _BAND_TOKEN = re.compile(r"(?i)(?:^|[_.-])(?:s[rt]_)?(b\d{1,2}a?(?:_vcid_\d)?)(?:_\d+m)?$")
@@ -156,10 +157,8 @@ def _envi_facts(dataset: Any) -> tuple[list[bool], float]:
 
 def _wavelength(tags: dict[str, str]) -> float | None:
     """As an ENVI header gives it, in nanometres or micrometres."""
-    if (
-        not re.fullmatch(r"\d+\.?\d*", tags.get("wavelength", ""))
-        or "meter" not in tags.get("wavelength_units", "").lower()
-    ):
+    is_length = re.search(r"(?i)met(er|re)|micron|^[nuµμ]m$", tags.get("wavelength_units", "").strip())
+    if not (is_length and re.fullmatch(r"\d+\.?\d*", tags.get("wavelength", ""))):
         return None
     value = float(tags["wavelength"])
     return (value * 1000 if value < 100 else value) or None

@@ -15,11 +15,13 @@ from classwise.core.records import record
 from classwise.core.threads import run_all
 from classwise.kernels.batch import MISSING, REJECTED
 from classwise.kernels.maps import look_up
+from classwise.raster.class_names import declared_names, tagged_names
+from classwise.raster.colours import class_colours
 from classwise.raster.fill import note_fill
 from classwise.raster.hectares import PixelAreas, measured
-from classwise.raster.legend import Legend, class_colours, declared_names, tagged_names
+from classwise.raster.legend import Legend
+from classwise.raster.opening import Raster
 from classwise.raster.scene import Scene
-from classwise.raster.source import Raster
 from classwise.recipe.stages.block import Block
 from classwise.samples.fill import WHOLE_FILLS
 from classwise.samples.footprint import Footprint
@@ -87,7 +89,7 @@ class ClassMap:
 
     @property
     def values(self) -> list[int]:
-        return [value for value, *_ in self.cover.legend.entries()]
+        return self.cover.legend.entry_values
 
     @property
     def names(self) -> list[str]:
@@ -104,9 +106,7 @@ class ClassMap:
 
     def strata_of(self, values: np.ndarray) -> np.ndarray:
         """The stratum of each pixel value, or -1 for nodata."""
-        order = np.argsort(self.values)
-        strata = order[np.searchsorted(self.values, values, sorter=order).clip(max=len(order) - 1)]
-        return np.where(np.array(self.values)[strata] == values, strata, -1)
+        return self.cover.legend.entries_of(values)
 
     def reader(self, codes: Sequence[int] | None = None) -> "ReadClasses":
         """The stage that gives each class its position or, with `codes`, its own of those."""
@@ -185,7 +185,7 @@ def read_class_map(scene: Scene, is_nodata_given: bool) -> ClassMap:
     if not pixels:
         raise DataError(f"every pixel of {scene.name} is nodata or masked")
     legend = _legend(scene, sorted({*pixels, *tagged_names(tags)[0]} - {rejected}), names, rejected, palette)
-    order = [value for value, *_ in legend.entries()]
+    order = legend.entry_values
     by_window = np.array([[own.get(value, (0, 0))[0] for value in order] for own in found])
     spare = [0] if rejected is None else []
     counts = np.array([*by_window.sum(axis=0), *spare, scene.grid.width * scene.grid.height - by_window.sum()])

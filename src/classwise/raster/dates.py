@@ -10,7 +10,8 @@ from classwise.core.errors import DataError
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _YEAR = r"(?P<year>(?:19[7-9]|20\d)\d)"
 _TIME = r"(?:[T ](?P<hour>\d\d)[-:]?(?P<minute>\d\d)[-:]?(?P<second>\d\d)?(?:\.\d+)?Z?)?"
-_MONTH_NAME = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*"
+_FULL_MONTHS = "january|february|march|april|june|july|august|sept|september|october|november|december"
+_MONTH_NAME = rf"(?P<month>{_FULL_MONTHS}|{'|'.join(_MONTHS)})(?![a-z])"
 _SPELLINGS = (
     rf"(?<!\d){_YEAR}(?P<mark>[-_./])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?){_TIME}(?!\d)",
     rf"(?<!\d){_YEAR}(?P<month>\d\d)(?P<day>\d\d){_TIME}(?!\d)",
@@ -52,7 +53,7 @@ def _moment(parts: dict[str, str | None], day_first: bool | None) -> datetime:
     if ordinal := parts.get("ordinal"):
         start = datetime.strptime(f"{year} {ordinal}", "%Y %j")
         return start.replace(hour=hour, minute=minute, second=second)
-    day, month = parts.get("day") or "15", str(parts.get("month")).lower()
+    day, month = parts.get("day") or "15", str(parts.get("month")).lower()[:3]
     if "first" in parts:
         if day_first is None:
             raise ValueError

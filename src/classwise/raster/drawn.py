@@ -5,9 +5,10 @@ import shapely
 from rasterio.windows import Window
 
 from classwise.core.errors import DataError, listing
-from classwise.raster.areas import Areas, Painted, Parts, place_keys
+from classwise.raster.areas import Areas, Parts, PartsWindow, place_keys
+from classwise.raster.geometry import burn, simple_parts, touched_windows, window_box
 from classwise.raster.grid import Grid
-from classwise.raster.vectors import VectorLayer, burn, simple_parts, window_box
+from classwise.raster.vectors import VectorLayer
 from classwise.samples.labels import Labels
 
 
@@ -43,25 +44,25 @@ class DrawnAreas(Areas):
         return shapely.bounds(self.shapes)
 
     def touched(self, windows: list[Window]) -> list[Window]:
-        return [windows[at] for at in np.unique(self._tree.query([window_box(window) for window in windows])[0])]
+        return touched_windows(self._tree, windows)
 
-    def read(self, window: Window) -> Painted:
+    def read(self, window: Window) -> PartsWindow:
         shapes, codes = self._tree.geometries, self.parts.labels.codes
         near = self._tree.query(window_box(window))
         if not len(near):
-            return Painted(window, np.full((window.height, window.width), -1, np.int32))
+            return PartsWindow(window, np.full((window.height, window.width), -1, np.int32))
         near = near[np.lexsort((near, codes[near]))]
         left, top, right, bottom = shapely.total_bounds(shapes[near])
         window = window.intersection(Window(int(left) - 2, int(top) - 2, int(right - left) + 5, int(bottom - top) + 5))
         pairs = [(shapes[at].__geo_interface__, at) for at in near]
         last = burn(pairs, window, self.all_touched)
         if codes[near[0]] == codes[near[-1]]:
-            return Painted(window, last)
-        # Painted in class order and then in reverse, a pixel ends in two classes exactly if two claim it.
+            return PartsWindow(window, last)
+        # PartsWindow in class order and then in reverse, a pixel ends in two classes exactly if two claim it.
         first = burn(pairs[::-1], window, self.all_touched)
         clash = first != last
         clash[clash] = codes[first[clash]] != codes[last[clash]]
-        return Painted(window, np.where(clash, np.int32(-1), last), np.array([first[clash], last[clash]]))
+        return PartsWindow(window, np.where(clash, np.int32(-1), last), np.array([first[clash], last[clash]]))
 
     def units(self, places: np.ndarray, parts: np.ndarray, block_size: int | None, halo: int) -> tuple[np.ndarray, str]:
         is_crowded = self.noun == "point" and len(np.unique(self._blocks(places, 4))) < 0.9 * len(places)

@@ -77,6 +77,10 @@ class Grid:
         return not self.needs_reprojection(other.crs, other.transform.c, other.transform.f)
 
     @property
+    def is_on_earth(self) -> bool:
+        return bool(self.crs and (self.crs.is_geographic or self.crs.is_projected))
+
+    @property
     def step(self) -> float:
         return abs(self.transform.determinant) ** 0.5
 

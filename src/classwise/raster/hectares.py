@@ -23,7 +23,7 @@ class PixelAreas(NamedTuple):
     @staticmethod
     def of(grid: Grid) -> "PixelAreas | None":
         """None without a coordinate system on the Earth."""
-        if not grid.crs or not (grid.crs.is_geographic or grid.crs.is_projected):
+        if not (grid.crs and grid.is_on_earth):
             return None
         coarse = _lattice(grid, 5, 5).hectares
         known = coarse[np.isfinite(coarse)]
@@ -63,7 +63,7 @@ def ground_spacing(grid: Grid, rows: np.ndarray) -> np.ndarray:
     a, b, _, d, e, _ = grid.transform[:6]
     signs = np.array([np.sign(a) or 1, -1 if grid.transform.is_identity else np.sign(e) or -1])
     sides = np.tile(np.hypot([a, b], [d, e]), (len(rows), 1))
-    if not grid.crs or not (grid.crs.is_geographic or grid.crs.is_projected):
+    if not (grid.crs and grid.is_on_earth):
         return sides * signs
     columns = np.broadcast_to(grid.width / 2 + np.array([0, 1, 0]), (len(rows), 3))
     points = _in_space(grid.crs, *grid.coordinates(columns, rows[:, None] + np.array([0.5, 0.5, 1.5])))
@@ -76,7 +76,7 @@ def ground_spacing(grid: Grid, rows: np.ndarray) -> np.ndarray:
 
 def pixel_metres(grid: Grid) -> tuple[float, float] | None:
     """The width and the height of the middle pixel, if the grid is on the Earth."""
-    if not grid.crs or not (grid.crs.is_geographic or grid.crs.is_projected):
+    if not (grid.crs and grid.is_on_earth):
         return None
     across, down = abs(ground_spacing(grid, np.array([grid.height // 2]))[0]).tolist()
     return (across, down) if across > 0 and down > 0 else None

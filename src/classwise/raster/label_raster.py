@@ -11,10 +11,11 @@ from classwise.core import limits
 from classwise.core.errors import DataError, listing, note
 from classwise.core.threads import stream
 from classwise.kernels.maps import number_patches
-from classwise.raster.areas import Areas, Painted, Parts, place_keys
+from classwise.raster.areas import Areas, Parts, PartsWindow, place_keys
+from classwise.raster.class_names import declared_names, tagged_names
 from classwise.raster.grid import Grid
-from classwise.raster.legend import tagged_names
-from classwise.raster.source import Overlay, Raster, bounded_cache, require_one_band
+from classwise.raster.opening import Raster, bounded_cache
+from classwise.raster.overlay import Overlay, require_one_band
 from classwise.samples.fill import WHOLE_FILLS
 from classwise.samples.labels import Labels, rows_by_class
 
@@ -41,11 +42,11 @@ class LabelRaster(Areas):
         with raster.opened() as dataset:
             names, rejected = tagged_names(dataset.tags())
         nodata = self._overlay.nodata
-        self._blanks = [*(WHOLE_FILLS if unlabelled != () else ()), *(() if rejected is None else [rejected])]
+        self._blanks: list[float] = [] if rejected is None else [rejected]
         if unlabelled is None:
-            self._blanks.append(0 if nodata is None else nodata)
-        elif unlabelled:
-            self._blanks += [*unlabelled, *(() if nodata is None else [nodata])]
+            self._blanks += [*WHOLE_FILLS, 0 if nodata is None else nodata]
+        elif unlabelled:  # Else the user has said that every value is a class.
+            self._blanks += [*WHOLE_FILLS, *unlabelled, *(() if nodata is None else [nodata])]
 
         counts, first_places, runs, blanks = self._survey()
         self._values = np.array(sorted(counts))
@@ -53,8 +54,10 @@ class LabelRaster(Areas):
         if names:  # One of our own maps.
             named = [names.get(value, str(value)) for value in classes.classes.tolist()]
             classes = Labels(np.array(named), classes.codes).tidied(self.name)
-        elif unlabelled is None:
-            self._explain_blanks(counts, blanks)
+        else:
+            self.legend = tuple((value, name) for value, name in declared_names(raster).items() if value in counts)
+            if unlabelled is None:
+                self._explain_blanks(counts, blanks)
         self._runs = runs
         self.noun = "patch" if runs else "class"
         labels = classes.take(np.searchsorted(self._values, runs.patch_values)) if runs else classes
@@ -70,17 +73,17 @@ class LabelRaster(Areas):
     def touched(self, windows: list[Window]) -> list[Window]:
         return [window for window in windows if self._has_labels[window.toslices()[0]].any()]
 
-    def read(self, window: Window) -> Painted:
+    def read(self, window: Window) -> PartsWindow:
         band, absent = self._labels(window)
         if not self._runs:
             parts = np.searchsorted(self._values, band).astype(np.int32)
             parts[absent] = -1
-            return Painted(window, parts)
+            return PartsWindow(window, parts)
         parts = np.full(band.shape, -1, np.int32)
         rows, columns = np.nonzero(~absent)
         places = (rows + window.row_off) * self.grid.width + columns + window.col_off
         parts[rows, columns] = self._runs.patches[np.searchsorted(self._runs.starts, places, "right") - 1]
-        return Painted(window, parts)
+        return PartsWindow(window, parts)
 
     def units(self, places: np.ndarray, parts: np.ndarray, block_size: int | None, halo: int) -> tuple[np.ndarray, str]:
         size = block_size or self._block_size(places, halo)

@@ -7,10 +7,12 @@ import numpy as np
 from rasterio.windows import Window
 
 from classwise.core.errors import DataError
+from classwise.raster.geometry import burn, simple_parts, window_box
 from classwise.raster.grid import Grid
+from classwise.raster.opening import Raster
+from classwise.raster.overlay import Overlay
 from classwise.raster.quality import ABSENT, CLEAR, CLOUD, Scheme
-from classwise.raster.source import Overlay, Raster
-from classwise.raster.vectors import VectorLayer, burn, simple_parts, window_box
+from classwise.raster.vectors import VectorLayer
 
 
 class Mask(Protocol):

@@ -11,7 +11,7 @@ from classwise.core.errors import DataError, listing
 from classwise.core.records import record
 from classwise.raster.bands import Band
 from classwise.raster.grid import Grid
-from classwise.raster.source import bounded_cache
+from classwise.raster.opening import bounded_cache
 from classwise.raster.stack import Mosaic, Stack
 from classwise.recipe import Input
 from classwise.recipe.stages.block import Block

@@ -5,7 +5,8 @@ import shapely
 from rasterio.windows import Window
 
 from classwise.core.errors import DataError
-from classwise.raster.vectors import VectorLayer, simple_parts, window_box
+from classwise.raster.geometry import simple_parts, touched_windows, window_box
+from classwise.raster.vectors import VectorLayer
 
 
 class Polygons:
@@ -24,7 +25,7 @@ class Polygons:
         self._starts = np.searchsorted(of_part[of_ring[1:][is_edge]], np.arange(is_polygon.sum() + 1))
 
     def touched(self, windows: list[Window]) -> list[Window]:
-        return [windows[at] for at in np.unique(self._tree.query([window_box(window) for window in windows])[0])]
+        return touched_windows(self._tree, windows)
 
     def spans(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """The features in a window; and for each span its place among those, its row, first column and end."""

@@ -137,17 +137,20 @@ class Mosaic:
         if hidden is not None and hidden.all():
             return Block(values, self.coding, hidden, clouds=clouds)
         (top, bottom), (left, right) = window.toranges()
+        fill = None
         for planes, stack, bounds in self._parts:
             if bounds[0] < right + 1 and bounds[2] > left - 1 and bounds[1] < bottom + 1 and bounds[3] > top - 1:
                 block = stack.read(window, states)
                 clouds = _either(clouds, block.clouds)
+                if block.fill is not None:
+                    fill = block.fill if fill is None else np.fmin(fill, block.fill)
                 for position, plane in enumerate(planes):
                     block.lay_into(position, values[plane], self.coding[plane])
-        return Block(values, self.coding, hidden, clouds=clouds)
+        return Block(values, self.coding, hidden, fill, clouds)
 
 
-def _file_of(band: Band) -> tuple[Any, str]:
-    return band.raster, band.resampling
+def _file_of(band: Band) -> tuple[Any, ...]:
+    return band.raster, band.resampling, str(_left_out(band))  # As text, since NaN equals nothing.
 
 
 def _left_out(band: Band) -> float | None:

@@ -3,7 +3,7 @@
 import io
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from rasterio.crs import CRS
 from classwise.core.errors import DataError, OptionError, listing
 from classwise.core.outputs import PathLike, check_outputs, whole_file
 from classwise.formats.spreadsheet import as_spreadsheet_text
-from classwise.raster.source import files_of
+from classwise.raster.opening import files_of
 
 VECTOR_DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": "ESRI Shapefile", ".fgb": "FlatGeobuf", ".csv": "CSV"}
 _APPENDING = ("GPKG", "ESRI Shapefile")
@@ -29,17 +29,31 @@ def check_vector_output(path: PathLike, inputs: Sequence[PathLike]) -> None:
         raise OptionError(f"{path}: end the name in one of {listing(VECTOR_DRIVERS)}")
     check_outputs(files_of(path) if suffix == ".shp" else [path], inputs)
     if suffix == ".gpkg" and Path(path).is_file() and Path(path).stat().st_size:
-        from classwise.raster.vectors import layers_of
-
-        if others := [name for name in layers_of(path) if name != Path(path).stem]:
+        own = Path(path).stem, "features"
+        if others := [name for name, kind in _contents(path) if (name, kind) != own]:
             raise DataError(f"{path} has the layer {listing(others)}, which would be lost; choose another name")
+
+
+def _contents(path: PathLike) -> list[tuple[str, str]]:
+    """The name and kind of each layer of a GeoPackage, be it of shapes, a plain table or a raster."""
+    import sqlite3
+
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            return database.execute("SELECT table_name, data_type FROM gpkg_contents").fetchall()
+    except sqlite3.Error as error:
+        raise DataError(
+            f"{path} exists and is no GeoPackage that can be read ({error}); choose another name"
+        ) from error
 
 
 def write_layer(path: PathLike, shapes: np.ndarray, columns: dict[str, np.ndarray], crs: CRS | None) -> None:
     import shapely
 
     kinds = {shape.geom_type for shape in shapes[np.unique(shapely.get_type_id(shapes), return_index=True)[1]] if shape}
-    kind = "MultiPolygon" if kinds == {"Polygon", "MultiPolygon"} else kinds.pop() if len(kinds) == 1 else "Unknown"
+    if kinds == {"Polygon", "MultiPolygon"}:
+        kinds = {"MultiPolygon"}
+    kind = kinds.pop() if len(kinds) == 1 else "Unknown"
     if kind != "Unknown" and shapely.has_z(shapes).any():
         kind += " Z"
     write_batches(path, [(shapes, columns)], crs, kind)

@@ -2,11 +2,10 @@
 
 import json
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from rasterio.crs import CRS
@@ -16,7 +15,7 @@ from classwise.core.names import chosen_column, guessed_label_column, is_class_n
 from classwise.core.outputs import PathLike
 from classwise.core.records import record
 from classwise.raster.grid import Grid, reprojected
-from classwise.raster.source import is_raster, shown
+from classwise.raster.opening import is_raster, shown
 from classwise.samples.labels import Labels, label_key
 
 
@@ -26,15 +25,13 @@ class VectorLayer:
     ids: np.ndarray  # As QGIS and ogrinfo show them.
     shapes: np.ndarray  # Shapely geometries, or None.
     columns: dict[str, np.ndarray]
-    dtypes: Sequence[str] = ()  # As a file declares them. Whole numbers with a gap are read as floats.
+    with_gaps: dict[str, np.ndarray] = field(
+        default_factory=dict
+    )  # Masked whole numbers, which `columns` has as floats.
 
     def stored_columns(self) -> dict[str, np.ndarray]:
         """As they were in their file."""
-        columns = dict(self.columns)
-        for (name, values), dtype in zip(self.columns.items(), self.dtypes, strict=False):
-            if values.dtype.kind == "f" and dtype.startswith(("int", "bool")):
-                columns[name] = np.ma.array(np.nan_to_num(values).astype(dtype), mask=np.isnan(values))
-        return columns
+        return self.columns | self.with_gaps
 
     def label_column(self, field: str | None) -> str:
         names = list(self.columns)
@@ -122,10 +119,39 @@ def read_layer(path: PathLike, layer: str | None, remedy: str) -> tuple[VectorLa
             'check that each has "type": "Feature", spelt just so'
         )
     shapes = shapely.from_wkb(geometries, on_invalid="fix")
-    found = VectorLayer(
-        shown(path), ids, shapes, dict(zip(about["fields"], columns, strict=True)), list(map(str, about["dtypes"]))
-    )
-    return found, CRS.from_user_input(about["crs"]) if about["crs"] else None
+    by_name = dict(zip(about["fields"], map(hashable, columns), strict=True))
+    with_gaps = {
+        name: _whole_numbers(path, chosen, name, by_name[name], dtype)
+        for name, dtype in zip(about["fields"], map(str, about["dtypes"]), strict=True)
+        if by_name[name].dtype.kind == "f" and dtype.startswith(("int", "bool"))
+    }
+    crs = CRS.from_user_input(about["crs"]) if about["crs"] else None
+    return VectorLayer(shown(path), ids, shapes, by_name, with_gaps), crs
+
+
+def hashable(column: np.ndarray) -> np.ndarray:
+    """With a tuple for each cell that is a list."""
+    if column.dtype == object:
+        for at, cell in enumerate(column):
+            if isinstance(cell, list | np.ndarray):
+                column[at] = tuple(np.ravel(np.array(cell, object)).tolist())
+    return column
+
+
+def _whole_numbers(path: PathLike, layer: str, name: str, floats: np.ndarray, dtype: str) -> np.ndarray:
+    """Of a column that was read as floats because it has gaps."""
+    import pyogrio
+
+    is_gap, values = np.isnan(floats), np.zeros(len(floats), dtype)
+    known = floats[~is_gap]
+    if (abs(known) >= 2**53).any():  # They were rounded, so those rows are read again by themselves.
+        quoted = '"' + name.replace('"', '""') + '"'
+        with _reading(path):
+            known = pyogrio.raw.read(path, layer, columns=[name], read_geometry=False, where=f"{quoted} IS NOT NULL")[
+                3
+            ][0]
+    values[~is_gap] = known
+    return np.ma.array(values, mask=is_gap)
 
 
 @contextmanager
@@ -190,7 +216,8 @@ def _in_pixels(shapes: np.ndarray, corner: np.ndarray, crs: CRS | None, grid: Gr
     def move(points: np.ndarray) -> np.ndarray:
         x, y = reprojected(crs, grid.crs, *points.T) if moves else points.T
         if grid.crs and grid.crs.is_geographic and grid.width * grid.step < 180:  # It may cross the antimeridian.
-            x = x + 360 * np.round((grid.coordinates(grid.width / 2, grid.height / 2)[0] - x) / 360) * (abs(x) <= 360)
+            turns = np.round((grid.coordinates(grid.width / 2, grid.height / 2)[0] - x) / 360)
+            x = np.where(abs(x) <= 360, x + 360 * turns, x)
         return np.column_stack(grid.pixels(x, y))
 
     return shapely.transform(shapes, move)
@@ -201,36 +228,3 @@ def _could_be_labels(values: np.ndarray) -> bool:
         known = values[~np.isnan(values)]
         return len(known) > 0 and bool((known == np.floor(known)).all())
     return values.dtype.kind in "iub" or (values.dtype.kind == "O" and any(isinstance(value, str) for value in values))
-
-
-def simple_parts(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each single polygon, line or point, the position of the shape that it came from, and whether it was repaired."""
-    import shapely
-
-    parts, owners = shapely.get_parts(shapes, return_index=True)
-    while (shapely.get_type_id(parts) > shapely.GeometryType.POLYGON).any():
-        parts, inner = shapely.get_parts(parts, return_index=True)
-        owners = owners[inner]
-    broken = ~shapely.is_valid(parts)
-    # The structure method keeps what a ring winds around twice, which the default would cut out.
-    parts[broken] = shapely.make_valid(parts[broken], method="structure", keep_collapsed=False)
-    return parts, owners, broken
-
-
-def burn(shapes: list[tuple[Any, int]], window: Any, all_touched: bool = False) -> np.ndarray:
-    """A window with each (shape, value) painted in order over -1, by pixel centres unless `all_touched`."""
-    from affine import Affine
-    from rasterio.features import rasterize
-
-    out = np.full((window.height, window.width), -1, np.int32)
-    if shapes:
-        rasterize(
-            shapes, out=out, transform=Affine.translation(window.col_off, window.row_off), all_touched=all_touched
-        )
-    return out
-
-
-def window_box(window: Any) -> Any:
-    import shapely
-
-    return shapely.box(window.col_off, window.row_off, window.col_off + window.width, window.row_off + window.height)

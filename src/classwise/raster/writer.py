@@ -18,7 +18,7 @@ from classwise.core.outputs import PathLike, whole_file
 from classwise.core.threads import interruptibly, thread_count
 from classwise.raster.grid import Grid
 from classwise.raster.legend import Legend
-from classwise.raster.source import gdal_cause
+from classwise.raster.opening import gdal_cause
 
 _SIDECARS = (".aux.xml", ".ovr", ".msk")
 

@@ -44,7 +44,7 @@ def check_scene(name: str, bands: Sequence[str], values: np.ndarray, coding: np.
     inside = np.where(profile.deviation > 0, profile.holds(values).mean(axis=0), 1)
     worst = int(inside.argmin())
     problem = _problem(name, bands[worst], values[:, worst], profile.low[worst], profile.high[worst])
-    if change := _fitting_change(values, profile, [*_RESCALINGS, *_SHIFTS]) or _added_haze(values, profile):
+    if change := _fitting_change(values, profile, [*_RESCALINGS, *_SHIFTS]) or _added_offset(values, profile):
         scale, offset = coding[worst, 0] * change[0], coding[worst, 1] * change[0] + change[1]
         raise DataError(
             f"{problem}. A scale of {change[0]:.6g} and an offset of {change[1]:.6g} would fit: "
@@ -95,7 +95,7 @@ def _fitting_change(values: np.ndarray, profile: Profile, changes: list[Change])
     return best if inside > max(inside_now + 0.3, 0.6) and nearness > nearness_now else None
 
 
-def _added_haze(values: np.ndarray, profile: Profile) -> Change | None:
+def _added_offset(values: np.ndarray, profile: Profile) -> Change | None:
     """Sentinel-2's shift can hide inside a wide training range, but it lifts every band's darkest pixels alike."""
     lift = np.quantile(values, 0.002, axis=0) - profile.low
     for shift in (1000, 0.1):

@@ -10,9 +10,9 @@ from PIL import Image
 
 from classwise.accuracy.audit import TOO_SMALL, Audit
 from classwise.pipeline import preview
+from classwise.raster.colours import class_colours
 from classwise.raster.grid import Grid
 from classwise.raster.hectares import pixel_metres
-from classwise.raster.legend import class_colours
 from classwise.report.sections import Explorer
 
 _SIDE = 2400  # Then even a map of pure noise takes only a few megabytes.

@@ -166,7 +166,7 @@ def reliability(calibration_sums: np.ndarray) -> Figure:
 @styled
 def signatures(inputs: Sequence[Input], classes: np.ndarray, moments: Moments, colours: Sequence[str] | None) -> Figure:
     """Across the bands or, for a series, over time for each of its first few bands."""
-    from classwise.raster.legend import class_colours
+    from classwise.raster.colours import class_colours
 
     colours, deviations = colours or class_colours(classes, {}), np.sqrt(moments.squares / moments.counts[:, None])
     series: dict[str, list[int]] = {}
@@ -240,8 +240,12 @@ def importance(losses: "Importance") -> Figure:
     """The features that matter most or, for a series, its bands beside its dates."""
     shown = losses.bands or losses.features
     names = sorted(shown, key=lambda name: -shown[name])[:15]
-    figure = Figure((9.6 if losses.dates else 7, 1.1 + 0.25 * max(len(names), 7 * bool(losses.dates))))
-    panels = figure.subplots(1, 1 + bool(losses.dates), squeeze=False, width_ratios=(1, 2)[: 1 + bool(losses.dates)])[0]
+    if losses.dates:
+        figure = Figure((9.6, 1.1 + 0.25 * max(len(names), 7)))
+        panels = figure.subplots(1, 2, width_ratios=(1, 2))
+    else:
+        figure = Figure((7, 1.1 + 0.25 * len(names)))
+        panels = [figure.subplots()]
     panels[0].barh(range(len(names)), [shown[name] for name in names], 0.7, color=_ACCENT)
     panels[0].set_yticks(range(len(names)), map(short, names))
     panels[0].set(xlabel="Accuracy lost", ylim=(len(names) - 0.3, -0.7))

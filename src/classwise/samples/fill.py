@@ -21,7 +21,7 @@ def is_fill(values: np.ndarray) -> np.ndarray:
 
 def with_fill_missing(X: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """Rows with NaN for the fill that lies far outside each feature's known range."""
-    rows, columns = np.nonzero(abs(X) >= 999)
+    rows, columns = np.nonzero((X >= 999) | (X <= -999))
     values, reach = X[rows, columns], (high - low)[columns]
     found = is_fill(values) & ((values < low[columns] - reach) | (values > high[columns] + reach))
     if found.any():

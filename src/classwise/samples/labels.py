@@ -1,5 +1,6 @@
 """Class labels, encoded once as positions among their sorted classes."""
 
+import re
 import unicodedata
 from typing import Any, NamedTuple
 
@@ -23,6 +24,10 @@ class Labels(NamedTuple):
             return Labels(np.flatnonzero(present).astype(values.dtype), (present.cumsum(dtype=np.int32) - 1)[values])
         classes, codes = np.unique(values, return_inverse=True)
         return Labels(classes, codes.astype(np.int32))
+
+    @staticmethod
+    def one_each(classes: np.ndarray) -> "Labels":
+        return Labels(classes, np.arange(len(classes)))
 
     @staticmethod
     def blank(rows: int) -> "Labels":
@@ -76,12 +81,15 @@ class Labels(NamedTuple):
 
     def among(self, classes: np.ndarray, exact: bool = False) -> "Labels":
         """The same labels, coded by `classes` and then by any others that occur."""
-        known = {label_key(name): code for code, name in enumerate(classes.tolist()) if not exact}
-        known |= {str(name): code for code, name in enumerate(classes.tolist())}
-        names = classes.tolist()
-        recode = []
+        names, recode = classes.tolist(), []
+        known: dict[Any, int] = {}
+        for key in (str,) if exact else (label_key, str):
+            known |= {key(name): code for code, name in enumerate(names)}
+        known |= {name: code for code, name in enumerate(names)}  # By which 1 is 1.0.
         for name in self.classes.tolist():
-            code = known.get(str(name), None if exact else known.get(label_key(name)))
+            code = known.get(name, known.get(str(name)))
+            if code is None and not exact:
+                code = known.get(label_key(name))
             if code is None:
                 code = len(names)
                 names.append(name)
@@ -98,7 +106,7 @@ def label_key(label: Any) -> str:
 
 def _whole_number(text: str) -> int | None:
     digits, _, decimals = text.partition(".")
-    if decimals.strip("0") or not digits.isascii() or not digits[digits.startswith(("+", "-")) :].isdigit():
+    if decimals.strip("0") or not re.fullmatch("[-+]?[0-9]+", digits):
         return None
     return int(digits) if len(digits) < 19 else None
 

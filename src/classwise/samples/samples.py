@@ -1,5 +1,6 @@
 """Labelled rows of features: what every reader gives and every method takes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -129,6 +130,11 @@ class Samples:
             return None
         complete = self.codes.min(initial=0) >= 0
         return (self.classes if complete else np.array([*self.classes.tolist(), None], object))[self.codes]
+
+    @property
+    def column_names(self) -> Sequence[str]:
+        """Of the features, for a file that must name them."""
+        return self.feature_names or [f"feature_{at + 1}" for at in range(self.width)]
 
     def feature_name(self, position: int) -> str:
         return repr(self.feature_names[position]) if self.feature_names else f"feature {position + 1}"

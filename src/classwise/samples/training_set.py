@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from classwise.samples.reservoir import Reservoir, lowest_key
 from classwise.samples.samples import Samples
-from classwise.samples.splits import Reservoir, capped_rows, lowest_key, shuffle_keys
+from classwise.samples.splits import capped_rows, shuffle_keys
 
 _SCORED_ROWS = 200_000
 _SCORED_VALUES = 2**24

@@ -88,8 +88,6 @@ def _columns(frame: "Frame", source: str) -> dict[str, Any]:
                 values[f"{each}_{at}" if at else first] = column
     else:
         samples = frame.samples(source)
-        values = dict(
-            zip(samples.feature_names or [f"feature_{at + 1}" for at in range(samples.width)], samples.X.T, strict=True)
-        )
+        values = dict(zip(samples.column_names, samples.X.T, strict=True))
     columns = {"id": frame.ids, "class": frame.classes, **values, "description": frame.descriptions}
     return {name: column for name, column in columns.items() if any(value is not None for value in column)}

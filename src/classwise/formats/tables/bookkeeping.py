@@ -32,16 +32,15 @@ def is_free_text(name: str, column: pl.Series) -> bool:
     return is_occasional or (3 * phrases > len(filled) and filled.n_unique() > min(len(filled) / 2, 20))
 
 
-def renames(column: pl.Series, labels: pl.Series) -> bool:
+def renames_label(column: pl.Series, labels: pl.Series) -> bool:
     """Whether each class has a value of its own, and always that one."""
     if column.dtype.is_nested():
         return False
     pairs = pl.DataFrame({"value": column, "label": labels}).drop_nulls()
-    distinct = pairs.unique().height
-    return 4 <= 2 * distinct <= pairs.height and distinct == pairs["value"].n_unique() == pairs["label"].n_unique()
+    return _tells_the_label(pairs) and pairs["value"].n_unique() == pairs["label"].n_unique()
 
 
-def restates(name: str, column: pl.Series, labels: pl.Series, classes: list[str]) -> bool:
+def restates_label(name: str, column: pl.Series, labels: pl.Series, classes: list[str]) -> bool:
     """Whether a column is named like labels and holds sub-classes, or is named after a class and marks its rows."""
     marked = [own for own in classes if f"_{name.lower()}".endswith(f"_{own.lower()}")]
     if column.dtype.is_nested() or not (marked or is_label_name(name)):
@@ -51,12 +50,18 @@ def restates(name: str, column: pl.Series, labels: pl.Series, classes: list[str]
         pairs = pairs.with_columns(pl.col("label") == max(marked, key=len))
     elif not is_label_name(name):
         return False
-    return 4 <= 2 * pairs.unique().height == 2 * pairs["value"].n_unique() <= pairs.height
+    return _tells_the_label(pairs)
+
+
+def _tells_the_label(pairs: pl.DataFrame) -> bool:
+    """Whether each of several values goes with one label, and they recur too often for that to be chance."""
+    values = pairs["value"].n_unique()
+    return 2 <= values <= pairs.height / 2 and pairs.unique().height == values
 
 
 def without_answers(batches: Iterable[Samples], source: str, kept: Collection[str]) -> Iterator[Samples]:
     """The batches without features that only renumber the label, from which any model would score 100%."""
-    watch, unwanted = _Watch(kept), None
+    watch, unwanted = _LabelCopies(kept), None
     for batch in batches:
         watch.see(batch)
         if unwanted is None:
@@ -71,7 +76,7 @@ def without_answers(batches: Iterable[Samples], source: str, kept: Collection[st
         raise DataError(f"{source}: {watch.names(late)} only renumbers the label; pass it to --drop, or to --keep")
 
 
-class _Watch:
+class _LabelCopies:
     """Follows the features that have had one value for each class so far."""
 
     def __init__(self, kept: Collection[str]) -> None:
@@ -83,7 +88,7 @@ class _Watch:
         if batch.labels is None:
             return
         if not self.feature_names:
-            self.feature_names = list(batch.feature_names or (f"feature_{at + 1}" for at in range(batch.width)))
+            self.feature_names = list(batch.column_names)
             self.values = {at: {} for at in self._candidates(batch) if self.feature_names[at] not in self.kept}
         self.rows += len(batch)
         for at, known in list(self.values.items()):

@@ -56,10 +56,10 @@ class Columns:
             if self.label is None
             else self._labels(series[self.label], f"{self.heading.source}, column {names[self.label]!r},"),
             tuple(names[at] for at in self.features) if self.heading.named else None,
-            groups=None if self.group is None else _identifiers(series[self.group]),
-            ids=None if self.id is None else _identifiers(series[self.id]),
+            groups=None if self.group is None else self._identifiers(series, self.group),
+            ids=None if self.id is None else self._identifiers(series, self.id),
             weights=frame[WEIGHTS].to_numpy() if WEIGHTS in frame.columns else None,
-            descriptions=None if self.description is None else _identifiers(series[self.description]).astype(str),
+            descriptions=None if self.description is None else self._identifiers(series, self.description).astype(str),
             label_name=None if self.label is None else names[self.label],
         )
 
@@ -108,13 +108,13 @@ class Columns:
             np.array(["" if name in blanks else from_spreadsheet(name) for name in distinct], str), codes
         ).tidied(source)
 
-
-def _identifiers(column: pl.Series) -> np.ndarray:
-    """Integers where that loses nothing, else text."""
-    text = column.cast(pl.String).fill_null("").str.strip_suffix(".0" if column.dtype.is_float() else "")
-    whole = text.cast(pl.Int64, strict=False)
-    return (
-        whole.to_numpy()
-        if whole.cast(pl.String).equals(text)
-        else np.array([from_spreadsheet(name) for name in text], str)
-    )
+    def _identifiers(self, series: list[pl.Series], at: int) -> np.ndarray:
+        """Integers where that loses nothing, else text."""
+        column = series[at].bin.encode("hex") if series[at].dtype == pl.Binary else series[at]
+        if column.dtype.is_nested():
+            raise DataError(f"{self.heading.source}: the column {self.heading.names[at]!r} holds lists; --drop it")
+        text = column.cast(pl.String).fill_null("").str.strip_suffix(".0" if column.dtype.is_float() else "")
+        whole = text.cast(pl.Int64, strict=False)
+        if whole.cast(pl.String).equals(text):
+            return whole.to_numpy()
+        return np.array([from_spreadsheet(name) for name in text], str)

@@ -18,7 +18,13 @@ from classwise.core.names import (
     is_remark_name,
     name_key,
 )
-from classwise.formats.tables.bookkeeping import is_free_text, is_geometry, renames, restates, without_answers
+from classwise.formats.tables.bookkeeping import (
+    is_free_text,
+    is_geometry,
+    renames_label,
+    restates_label,
+    without_answers,
+)
 from classwise.formats.tables.cells import Columns, Heading, Locate
 from classwise.formats.tables.numbers import MISSING, TRUTHS, as_numbers
 from classwise.formats.tables.request import Need, Request
@@ -131,7 +137,13 @@ class _Planner:
         return self._take([chosen_column(self.names, name, self.source, flag)] if name else [])
 
     def called(self, word: str) -> int | None:
-        return self._take(self._where(lambda at: name_key(self.names[at]) == word))
+        positions = self._where(lambda at: name_key(self.names[at]) == word)
+        if any(self._has_fractions(at) for at in positions):  # It could have been meant as a feature.
+            return self.leave_out(f"each row's {word}", positions)
+        return self._take(positions)
+
+    def _has_fractions(self, at: int) -> bool:
+        return self.heading.numeric[at] and bool((self.series[at].cast(pl.Float64, strict=False) % 1 > 0).any())
 
     def features_by_name(self) -> list[int] | None:
         if not (self.model and self.heading.named) or self.request.by_position:
@@ -148,6 +160,7 @@ class _Planner:
             steps = self._steps(first)
             if len(steps) > 3 and (steps == 1).all() and float(self.series[first].drop_nulls()[0]) in (0, 1):
                 ids.insert(0, first)
+        ids.sort(key=lambda at: self.series[at].n_unique() < len(self.series[at]))  # The first is kept with the rows.
         return self.leave_out("ids", ids)
 
     def leave_out_counter(self, label: int) -> None:
@@ -170,7 +183,7 @@ class _Planner:
 
     def leave_out_answers(self, label: int) -> None:
         names = self.series[label].drop_nulls().unique().cast(pl.String).head(_MOST_NAMES).to_list()
-        answers = self._where(lambda at: restates(self.names[at], self.series[at], self.series[label], names))
+        answers = self._where(lambda at: restates_label(self.names[at], self.series[at], self.series[label], names))
         if len(answers) < len(self.free):
             self.leave_out("the label in another form", answers)
 
@@ -200,7 +213,7 @@ class _Planner:
         # Of columns that say the same, one will do: the names, rather than their codes.
         rivals = sorted([at for at in named if at in plausible] or plausible, key=self.heading.numeric.__getitem__)
         is_clear = len(rivals) > 1 and (rivals[0] in named or not self.heading.numeric[rivals[0]])
-        if is_clear and all(renames(self.series[at], self.series[rivals[0]]) for at in rivals[1:]):
+        if is_clear and all(renames_label(self.series[at], self.series[rivals[0]]) for at in rivals[1:]):
             plausible = rivals[:1]
         # Text at either end of a table of numbers is its label, even if some of the numbers are whole.
         words = [at for at in plausible if not self.heading.numeric[at] and not is_remark_name(self.names[at])]
@@ -234,7 +247,7 @@ class _Planner:
         features = [at for at in self.free if self.heading.numeric[at] and (model or self.series[at].count())]
         others = set(self.free) - set(features)
         if label is not None:
-            twins = self._where(lambda at: at in others and renames(self.series[at], self.series[label]))
+            twins = self._where(lambda at: at in others and renames_label(self.series[at], self.series[label]))
             self.leave_out("the label under other names", twins)
             others -= set(twins)
         if others and not self.options.drop_text:

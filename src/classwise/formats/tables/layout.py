@@ -90,7 +90,7 @@ class _Body(NamedTuple):
         over_numbers = [cell for cell in compress(row.cells, self.numeric) if cell not in MISSING]
         words = {cell for cells in self.rows for cell in cells} - {*MISSING}
         return (
-            bool(over_numbers)
+            any(cell.strip("-\u2013.") for cell in over_numbers)  # A dash may as well stand for a missing number.
             and not row.cells[0].startswith("#")
             and not any(is_number(cell) or cell in words for cell in row.cells)
         )

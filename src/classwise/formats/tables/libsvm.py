@@ -127,7 +127,9 @@ def _parse_line(line: bytes) -> tuple[float, dict[int, float]]:
             raise ValueError(
                 f"the label {token[:40]!r} is a continuous value, not a class; labels must be whole numbers"
             )
-    for token in tokens[bool(tokens and re.fullmatch("qid:[0-9]+", tokens[0])) :]:
+    if tokens and re.fullmatch("qid:[0-9]+", tokens[0]):
+        tokens = tokens[1:]
+    for token in tokens:
         index, colon, value = token.partition(":")
         if not colon or not re.fullmatch("[0-9]{1,30}", index):
             raise ValueError(

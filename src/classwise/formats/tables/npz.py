@@ -28,7 +28,9 @@ def read_npz(content: bytes, source: str, options: TableOptions) -> Samples:
         if array.shape in (X.shape[:1], (X.shape[0], 1)) and name not in _RESERVED
     ]
     label = options.field or next((name for name in rest if name.lower() == "y"), rest[0] if len(rest) == 1 else None)
-    if label not in (None, *rest) or (label is None and "y" in arrays):
+    if label == "none" and label not in arrays:
+        label = None
+    elif label not in (None, *rest) or (label is None and "y" in arrays):
         raise DataError(f"{source} has no array {label or 'y'!r} with one label for each of its {X.shape[0]:,} rows")
     names = tuple(map(str, arrays["feature_names"].ravel())) if "feature_names" in arrays else None
     if names and len(names) != X.shape[1]:

@@ -134,7 +134,7 @@ def write_vectors(samples: Samples, file: IO[bytes], name: str = "-", frame: int
         values = dense(samples.X).astype(np.float32)
     if np.isinf(values).any():
         raise DataError("VisionX features are float32, and a value is beyond that range; rescale it")
-    names = samples.feature_names or [f"feature_{at + 1}" for at in range(samples.width)]
+    names = samples.column_names
     header = Element(Code.NAMES, ("\t" if any("," in name for name in names) else ",").join(names))
     write_elements(
         file, chain(preamble(name), framed(chain([header], vector_elements(samples, [(Code.FEATURES, values)])), frame))

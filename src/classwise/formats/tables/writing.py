@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from classwise.core.errors import warn
-from classwise.core.names import is_label_name
+from classwise.core.names import distinct_names, is_label_name
 from classwise.core.threads import slices
 from classwise.formats.spreadsheet import as_spreadsheet_text
 from classwise.methods.knn.neighbors import Neighborhoods
@@ -51,14 +51,14 @@ class DelimitedWriter:
         frame = frame.rename(as_spreadsheet_text).with_columns(pl.col(pl.Float32, pl.Float64).fill_nan(None))
         # A lone empty cell is quoted, or readers would skip it as a blank line.
         text = frame.write_csv(
-            separator=self.separator, include_header=not self.started, null_value='""' * (frame.width == 1)
+            separator=self.separator, include_header=not self.started, null_value='""' if frame.width == 1 else ""
         )
         self.file.write(text.encode())
         self.started = True
 
 
 def _frames(samples: Samples, for_spreadsheet: bool) -> Iterator[pl.DataFrame]:
-    names = samples.feature_names or [f"feature_{at + 1}" for at in range(samples.width)]
+    names = distinct_names(samples.column_names)
     for span in slices(len(samples), max(2**21 // samples.width, 1)):
         part = samples.take(span)
         known = [
@@ -72,7 +72,9 @@ def _frames(samples: Samples, for_spreadsheet: bool) -> Iterator[pl.DataFrame]:
         labels = [label_series(_label_name(samples), part.labels, for_spreadsheet)] if part.labels else []
         if part.descriptions is not None:
             known.append(identifier_series("description", part.descriptions, for_spreadsheet))
-        yield pl.DataFrame([*known, *pl.from_numpy(values, list(names), orient="row"), *labels])
+        known_names = distinct_names([*names, *(column.name for column in known)])[len(names) :]
+        known = [column.alias(name) for column, name in zip(known, known_names, strict=True)]
+        yield pl.DataFrame([*known, *pl.from_numpy(values, names, orient="row"), *labels])
 
 
 def _label_name(samples: Samples) -> str:

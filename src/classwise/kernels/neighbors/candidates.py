@@ -26,14 +26,14 @@ class Candidates(NamedTuple):
 
 
 @helper
-def keep_within(candidates: Candidates, count: int, limit: float) -> int:
+def keep_within(candidates: Candidates, count: int, limit: np.float32) -> int:
     """Returns how many are left."""
     kept = np.uint64(0)
     for at in range(count):
         estimate = candidates.estimates[at]
         candidates.estimates[kept], candidates.rows[kept] = estimate, candidates.rows[at]
         kept += np.uint64(estimate <= limit)
-    return np.int64(kept)
+    return int(np.int64(kept))
 
 
 @helper

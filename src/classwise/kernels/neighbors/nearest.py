@@ -63,8 +63,10 @@ def insert(nearest: Nearest, query: int, place: int, row: int, square: float) ->
 def offer(nearest: Nearest, query: int, row: int, square: float) -> float:
     """Keep a library row if it is among the query's best. Returns the squared distance to beat."""
     own, last = np.uint64(query), np.uint64(nearest.rows.shape[1] - 1)
-    if _is_nearer(square, row, nearest.squares[own, last], nearest.rows[own, last]) and not is_left_out(nearest, query, row):
-        insert(nearest, query, last, row, square)
+    if _is_nearer(square, row, nearest.squares[own, last], nearest.rows[own, last]) and not is_left_out(
+        nearest, query, row
+    ):
+        insert(nearest, query, len(nearest.rows[own]) - 1, row, square)
     return nearest.squares[own, last]
 
 

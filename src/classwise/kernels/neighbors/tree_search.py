@@ -145,7 +145,7 @@ def _rounding_floor(place: np.ndarray) -> float:
 
 
 @helper
-def _kinds(tree: Tree, level: int, node: int) -> Vector:
+def _kinds(tree: Tree, level: int, node: np.int64) -> Vector:
     return load(tree.kinds, (tree.offsets[level] + node) * FANOUT, FANOUT)
 
 
@@ -183,7 +183,7 @@ def _gather(tree: Tree, leaf: np.uint64, passed: int, nearest: Nearest, query: i
         row = tree.rows[leaf * np.uint64(FANOUT) + lane]
         walk.candidates.estimates[at], walk.candidates.rows[at] = walk.leaf[lane], row
         at += np.uint64(not is_left_out(nearest, query, row))
-    return np.int64(at)
+    return int(np.int64(at))
 
 
 @helper

@@ -87,7 +87,9 @@ class KNN(Method):
 
 def _copied(values: np.ndarray) -> np.ndarray:
     copy = np.empty_like(values)
-    run_all(lambda span: np.copyto(copy[span], values[span]), slices(len(values), 2**20 // math.prod(values.shape[1:]) + 1))
+    run_all(
+        lambda span: np.copyto(copy[span], values[span]), slices(len(values), 2**20 // math.prod(values.shape[1:]) + 1)
+    )
     return copy
 
 

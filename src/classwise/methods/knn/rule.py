@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from classwise.core import limits
-from classwise.core.threads import run_all, serial_blas, slices
+from classwise.core.blas import serial_blas
+from classwise.core.threads import run_all, slices
 from classwise.kernels.batch import NATIVE_DTYPES, Batch
 from classwise.kernels.neighbors.nearest import Nearest, offer_sparse, vote
 from classwise.kernels.posterior import NO_PROBABILITIES

@@ -6,10 +6,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from classwise.core.errors import DataError
+from classwise.raster.opening import is_raster, shown
 from classwise.raster.products import landsat, sentinel
 from classwise.raster.products.folders import Folder, is_archive, opened_folder
 from classwise.raster.products.listing import Product
-from classwise.raster.source import is_raster, shown
 
 IMAGES = r".*\.(tiff?|gtif|jp2|vrt|img|bsq|bil|bip|dat|nc)"
 _METADATA = f"{landsat.METADATA}|{sentinel.METADATA}"
@@ -42,19 +42,7 @@ def contents_of(path: str) -> list[Product | str]:
         return _checked(lambda: [*stac_products(path)], shown(path))
     if not Path(path).exists():
         raise DataError(f"{path} does not exist; check the name")
-    folder = opened_folder(path)
-    # A Landsat product has its metadata in three forms.
-    metadata = {name.rpartition(".")[0]: name for name in folder.find(_METADATA)}.values()
-    contents: list[Product | str] = [
-        _product(folder, name, path if len(metadata) == 1 else str(Path(path, name))) for name in metadata
-    ]
-    if not is_archive(path):
-        unpacked = " ".join(metadata)
-        for archive in sorted(Path(path).iterdir()):
-            if is_archive(str(archive)) and archive.name.partition(".")[0] not in unpacked:
-                contents += contents_of(str(archive))
-    if not contents and not path.rstrip("/\\").upper().endswith((".SAFE", ".SAFE.ZIP")):
-        contents = [str(folder.address(name)) for name in folder.find(IMAGES)]
+    contents = _inside(path)
     if not contents and is_raster(path):
         return [path]
     if not contents:
@@ -62,6 +50,26 @@ def contents_of(path: str) -> list[Product | str]:
             f"{path} holds no image, no Landsat MTL file and no Sentinel-2 MTD_MSIL file; check that it is whole"
         )
     return contents
+
+
+def _inside(path: str) -> list[Product | str]:
+    """Products come first, then loose images, and then those of archives, which may as well hold no imagery."""
+    folder = opened_folder(path)
+    # A Landsat product has its metadata in three forms.
+    metadata = {name.rpartition(".")[0]: name for name in folder.find(_METADATA)}.values()
+    products: list[Product | str] = [
+        _product(folder, name, path if len(metadata) == 1 else str(Path(path, name))) for name in metadata
+    ]
+    packed: list[Product | str] = []
+    if not is_archive(path):
+        unpacked = " ".join(metadata)
+        for archive in sorted(Path(path).iterdir()):
+            if is_archive(str(archive)) and archive.name.partition(".")[0] not in unpacked:
+                packed += _inside(str(archive))
+    products += [item for item in packed if isinstance(item, Product)]
+    if products or path.rstrip("/\\").upper().endswith((".SAFE", ".SAFE.ZIP")):
+        return products
+    return [*(str(folder.address(name)) for name in folder.find(IMAGES))] or packed
 
 
 def _product(folder: Folder, metadata: str, name: str) -> Product:

@@ -9,8 +9,8 @@ from classwise.core.errors import DataError, listing, note
 from classwise.core.threads import run_all
 from classwise.raster.bands import Band, bands_of
 from classwise.raster.mask import Flags
+from classwise.raster.opening import Raster, is_remote, shown
 from classwise.raster.quality import Scheme
-from classwise.raster.source import Raster, is_remote, shown
 from classwise.recipe.inputs import Catalogue, Input
 
 

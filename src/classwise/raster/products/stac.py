@@ -12,10 +12,10 @@ from pystac.utils import make_absolute_href
 from classwise.core import limits
 from classwise.core.errors import DataError, listing, note
 from classwise.core.names import name_key
+from classwise.raster.opening import is_remote, shown
 from classwise.raster.products.listing import Listed, Product
 from classwise.raster.quality import Scheme, is_auxiliary, named_scheme
 from classwise.raster.sensors import sensor_of, spectrum_of
-from classwise.raster.source import is_remote, shown
 from classwise.recipe import Input
 
 _TIMEOUT_SECONDS = 60

@@ -40,6 +40,10 @@ class Block:
             values[self.hidden] = np.nan
         return values
 
+    def decoded_at(self, *where: Any) -> np.ndarray:
+        """A row of true values for each pixel of a mask, or of some rows and columns."""
+        return Batch.of(self.values[:, *where].T, self.coding).decoded()
+
     def usable(self) -> np.ndarray:
         """The pixels that have every feature, and that nothing hides."""
         usable = np.ones(self.shape, bool) if self.hidden is None else ~self.hidden

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from classwise.kernels.batch import MISSING, REJECTED, Batch
+from classwise.kernels.batch import MISSING, REJECTED
 from classwise.recipe.stages.block import Block
 
 
@@ -31,8 +31,9 @@ def _confidence(block: Block, _: Any) -> np.ndarray:
 
 
 def _dissimilarity(block: Block, model: Any) -> np.ndarray:
+    assert block.codes is not None
     is_mapped, values = block.codes != MISSING, np.full(block.shape, np.nan, np.float32)
-    values[is_mapped] = model.domain.dissimilarity(Batch.of(block.values[:, is_mapped].T, block.coding).decoded())
+    values[is_mapped] = model.domain.dissimilarity(block.decoded_at(is_mapped))
     return values[None]
 
 

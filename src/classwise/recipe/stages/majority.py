@@ -8,7 +8,7 @@ from classwise.kernels.batch import MISSING
 from classwise.kernels.maps import majority
 from classwise.kernels.runtime.simd import blocks
 from classwise.recipe.stages.block import Block
-from classwise.recipe.stages.windows import SquareFilter
+from classwise.recipe.stages.square_filter import SquareFilter
 
 
 class Majority(SquareFilter):

@@ -6,7 +6,7 @@ import numpy as np
 
 from classwise.kernels.smoothing import CLASS_LANES, Row, smooth
 from classwise.recipe.stages.block import Block
-from classwise.recipe.stages.windows import SquareFilter
+from classwise.recipe.stages.square_filter import SquareFilter
 
 
 class Smooth(SquareFilter):

@@ -31,5 +31,5 @@ class Terrain(Feature):
             east, north = (east / block.spacing[..., 0]).astype("f4"), (north / block.spacing[..., 1]).astype("f4")
             if self.kind == "slope":
                 plane[:] = np.degrees(np.arctan(np.sqrt(east * east + north * north)))
-            else:  # The way that it faces, clockwise from north. Flat ground has 0.
+            else:  # The way that it faces, clockwise from north. Flat ground has 0, as adding 0 leaves no -0.
                 plane[:] = np.degrees(np.arctan2(0 - east + 0, 0 - north + 0)) % 360

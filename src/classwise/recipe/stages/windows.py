@@ -1,7 +1,6 @@
 """The mean and the standard deviation of each band over the square around a pixel."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,26 +9,6 @@ from classwise.core.errors import OptionError
 from classwise.kernels.windows import Moments, fill_weights, window_moments, window_scratch
 from classwise.recipe.inputs import Input
 from classwise.recipe.stages.feature import Canvas, Feature
-
-
-def odd_size(size: object) -> int:
-    if not (str(size).isdecimal() and int(str(size)) % 2 and int(str(size)) <= limits.WINDOW_SIDE):
-        raise ValueError(f"an odd size from 3 to {limits.WINDOW_SIDE}, or 1 for none")
-    return int(str(size))
-
-
-@dataclass(frozen=True)
-class SquareFilter:
-    """A stage that looks at the square around each pixel."""
-
-    size: int
-
-    def __post_init__(self) -> None:
-        odd_size(self.size)
-
-    @property
-    def halo(self) -> int:
-        return self.size // 2
 
 
 class WindowMoment(Feature):

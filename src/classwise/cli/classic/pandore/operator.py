@@ -50,7 +50,8 @@ def operate(function: Callable[..., Any]) -> None:
         [name for name, item in arguments.items() if item.annotation is kind] for kind in (str, Input)
     )
     files = [f"[{name}|-]" for name in (*inputs, "output")]
-    usage = " ".join(["usage:", function.__name__, *parameters, *["[-m mask]"] * ("mask" in arguments), *files])
+    flags = ["[-m mask]"] if "mask" in arguments else []
+    usage = " ".join(["usage:", function.__name__, *parameters, *flags, *files])
     words = sys.argv[1:]
     if words[:1] in (["-h"], ["--help"], ["-p"]):
         counts = f"{function.__name__} {len(parameters)} {len(inputs)} 1"
