@@ -25,6 +25,7 @@ class Scorer(NamedTuple):
     means: np.ndarray
     weights: np.ndarray
     offsets: np.ndarray
+    biases: np.ndarray  # For FULL on centred data: -W mean, which spares a subtraction. Else it has no columns.
 
 
 class Slack(NamedTuple):
@@ -42,22 +43,33 @@ def pack_triangles(triangles: np.ndarray) -> np.ndarray:
     padded = np.zeros((count, even, size))
     padded[:, :size] = triangles
     paired = padded.reshape(count, even // 2, 2, size).transpose(0, 1, 3, 2)
-    return np.ascontiguousarray(paired[:, np.arange(size) < 2 * np.arange(1, even // 2 + 1)[:, None]]).reshape(
-        count, -1
-    )
+    return np.ascontiguousarray(paired[:, _in_triangle(size)]).reshape(count, -1)
+
+
+def biases_of(packed: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """-W mean for each of some packed triangles, with a 0 after an odd number of rows."""
+    size = means.shape[1]
+    pairs, columns = np.nonzero(_in_triangle(size))
+    products = packed.reshape(len(packed), -1, 2) * means[:, columns, None]
+    return -np.add.reduceat(products, np.flatnonzero(np.diff(pairs, prepend=-1)), axis=1).reshape(len(packed), -1)
+
+
+def _in_triangle(size: int) -> np.ndarray:
+    """For each pair of rows, the columns that are stored."""
+    return np.arange(size) < 2 * np.arange(1, (size + 1) // 2 + 1)[:, None]
 
 
 @helper
-def _full(block: np.ndarray, mean: np.ndarray, weights: np.ndarray, shifted: np.ndarray) -> Vector:
+def _full(block: np.ndarray, weights: np.ndarray, biases: np.ndarray) -> Vector:
     features = len(block)
-    for j in range(features):
-        put(shifted, j, get(block, j) - mean[j])
     zero = result = fill(get(block, 0), 0)
     at = np.uint64(0)
     for pair in range((features + 1) >> 1):
         upper = lower = zero
+        if len(biases):
+            upper, lower = fill(zero, biases[2 * pair]), fill(zero, biases[2 * pair + 1])
         for j in range(min(2 * pair + 2, features)):
-            x = get(shifted, j)
+            x = get(block, j)
             upper = fma(x, weights[at], upper)
             lower = fma(x, weights[at + np.uint64(1)], lower)
             at += np.uint64(2)
@@ -85,11 +97,13 @@ def _linear(block: np.ndarray, first: np.ndarray, second: np.ndarray) -> tuple[V
 
 @helper
 def _score_block(scorer: Scorer, block: np.ndarray, norm: Vector, shifted: np.ndarray, out: np.ndarray) -> None:
-    """Store score k, without its offset, at out[k]."""
+    """Store score k, without its offset, at out[k]. `shifted` is scratch for FULL without biases, and else empty."""
     count, weights = len(scorer.offsets), scorer.weights
     if scorer.form == FULL:
         for k in range(count):
-            put(out, k, _full(block, scorer.means[k], weights[k], shifted))
+            for j in range(len(shifted)):
+                put(shifted, j, get(block, j) - scorer.means[k, j])
+            put(out, k, _full(shifted if len(shifted) else block, weights[k], scorer.biases[k]))
     elif scorer.form == DIAGONAL:
         for k in range(count):
             put(out, k, _diagonal(block, scorer.means[k], weights[k]))
@@ -132,16 +146,14 @@ def screen_rows(
         norm, gaps = gather(frame, b * lanes, block)
         _score_block(scorer, block, norm, shifted, scores)
         best = second = fill(norm, 1e38)
-        winner = sum_of_all = fill(norm, 0)
+        winner = fill(norm, 0)
         for k in range(len(scores)):
             score = get(scores, k) + scorer.offsets[k]
             winner = where(score < best, k, winner)
             second = minimum(second, maximum(score, best))
             best = minimum(score, best)
-            sum_of_all += score
-        # An overflow anywhere makes the margin NaN, and so the row unsure.
+        # Whatever could overflow a score makes the margin infinite or NaN, and so the row unsure.
         margin = fma(abs(best) + abs(second), slack.relative, fma(norm, 2 * slack.per_norm, 2 * slack.constant))
-        margin = fma(sum_of_all, 0, margin)
         outcome = where(second - best > margin, winner, UNSURE)
         if scorer.form == COSINE:
             outcome = where(norm > 1e-20, outcome, UNSURE)

@@ -17,6 +17,7 @@ from classwise.kernels.scores import (
     LINEAR,
     Scorer,
     Slack,
+    biases_of,
     pack_triangles,
     score_rows,
     screen_rows,
@@ -27,6 +28,7 @@ from classwise.methods.model import Rule, has_shape, rows_for
 # Twice float32's unit roundoff, which covers the second-order terms that the bounds below leave out.
 _ROUNDING = 2.0**-23
 _GREATEST_TERM = 1e6
+_GREATEST_WEIGHT = 1e18  # Below it, no linear score overflows float32 unless the squared norm does.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,7 +81,7 @@ class ScoreRule(Rule, kind="scores"):
         if isinstance(rows, Sparse) or len(probabilities) or len(codes) < 64 or len(self.offsets) >= len(self.starts):
             return self._settle(rows, codes, probabilities)
         features = len(self.spread)
-        scratch = [blocks(count, np.float32) for count in (features, features * (self.form == FULL), len(self.offsets))]
+        scratch = [blocks(count, np.float32) for count in (features, 0, len(self.offsets))]
         centre, gain, scorer, slack = self._screen
         if screen_rows(rows.framed(centre, gain, single=True), scorer, slack, self.limit, *scratch, codes) == UNSURE:
             unsure = np.flatnonzero(codes == UNSURE)
@@ -97,9 +99,9 @@ class ScoreRule(Rule, kind="scores"):
         frame = rows.framed(self.means[0] if self.form == LINEAR else np.zeros(features))
         score_rows(
             frame,
-            Scorer(self.form, self.means, self.weights, self.offsets),
+            Scorer(self.form, self.means, self.weights, self.offsets, np.empty((len(self.offsets), 0))),
             blocks(features),
-            blocks(features * (self.form == FULL)),
+            blocks(features if self.form == FULL else 0),
             out,
         )
         return out
@@ -150,14 +152,17 @@ class ScoreRule(Rule, kind="scores"):
             error, r = summing * size.max(), np.sqrt(features)
             slack = Slack(_ROUNDING, error / (2 * r), error * r / 2 + _ROUNDING * offsets.max())
         else:
-            # z = W (x - m) is off by at most e = gain (|x| + |m|), so |z|^2 by 2 |z| e + e^2 <= t |z|^2 + (1 + 1/t)
-            # e^2.
+            # z = W x - W m is off by at most e = gain (|x| + |m|).
+            # So |z|^2 is off by 2 |z| e + e^2 <= t |z|^2 + (1 + 1/t) e^2.
             gain = summing * size if self.form == FULL else 4 * _ROUNDING * abs(weights).max(axis=1)
             reach = (gain * np.linalg.norm(means, axis=1)).max()
             t = np.clip(gain.max() + reach / np.sqrt(features), _ROUNDING, 0.25)
             slack = Slack(t + summing, 2 * (1 + 1 / t) * gain.max() ** 2, 2 * (1 + 1 / t) * reach**2)
+        if not size.max() < _GREATEST_WEIGHT:
+            slack = slack._replace(constant=np.inf)
         with np.errstate(over="ignore"):  # What overflows makes every row unsure, which is still right.
-            single = [array.astype(np.float32) for array in (means, weights, offsets)]
+            biases = biases_of(weights, means) if form == FULL else np.empty((len(offsets), 0))
+            single = [array.astype(np.float32) for array in (means, weights, offsets, biases)]
         return centre, 1 / spread, Scorer(form, *single), slack._replace(constant=slack.constant + 1e-30)
 
     @cached_property

@@ -74,9 +74,9 @@ class Call:
                 cgutils.do_boundscheck(self.context, self.builder, end, self.array().nitems)
         return self.builder.bitcast(self.builder.gep(self.array().data, [offset]), pointee.as_pointer())
 
-    def opaque(self, value: Any) -> Any:
-        """The same value, by way of an empty instruction that the optimiser cannot see through."""
-        return self.builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], side_effect=False)
+    def opaque(self, value: Any, is_pinned: bool = False) -> Any:
+        """The same value, by way of an empty instruction that the optimiser cannot see through, or if pinned, move."""
+        return self.builder.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], side_effect=is_pinned)
 
     def intrinsic(self, name: str, *values: Any) -> Any:
         kind = values[0].type
@@ -211,7 +211,8 @@ def _column(call: Call) -> Any:
                     address = builder.add(address, row_step)
                 builder.store(value, result)
         with tail:
-            with cgutils.for_range(builder, I64(kind.count)) as loop:
+            # Else LLVM unrolls this rare loop, and works out its addresses ahead for every block.
+            with cgutils.for_range(builder, call.opaque(I64(kind.count), is_pinned=True)) as loop:
                 lane = builder.select(builder.icmp_signed("<", loop.index, left), loop.index, builder.sub(left, I64(1)))
                 element = builder.load(cgutils.pointer_add(builder, first, builder.mul(lane, row_step)), align=1)
                 builder.store(element, builder.gep(partial, [loop.index]))
