@@ -8,7 +8,10 @@ import pandas as pd
 import rasterio
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
-from sklearnex.neighbors import KNeighborsClassifier as OneDALClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearnex import ensemble, neighbors, svm
+from xgboost import XGBClassifier
 
 from benchmarks.contest import Contest, installed, same_labels
 from benchmarks.inputs import POLYGONS, WORK, blobs, made, scene
@@ -25,7 +28,13 @@ SHAPES = {
 }
 SPARSE_METHODS = ("euclidean", "knn", "svm", "boosted-stumps", "forest")  # Those whose peers take sparse rows.
 SAME_RULE = ("euclidean", "mahalanobis", "gaussian", "naive-bayes", "spectral-angle")
-MOST_KNN_QUERIES = 15_000
+MOST_QUERIES = 15_000  # For the methods whose time grows with the training rows.
+FASTER_PEERS = {
+    "knn": ("oneDAL", neighbors.KNeighborsClassifier),
+    "forest": ("oneDAL", partial(ensemble.RandomForestClassifier, n_jobs=-1, random_state=0)),
+    "boosted-trees": ("XGBoost", XGBClassifier),
+    "kernel-svm": ("oneDAL", lambda: make_pipeline(StandardScaler(), svm.SVC(C=10, gamma="auto"))),
+}
 
 
 def dense_rows(rows, features, classes, dtype):
@@ -58,17 +67,21 @@ def agreement(method, truth):
 
 def _cells(method, shape, X, y, rows, truth):
     peers = {"peer": peer_for(method, y.max() + 1)}
-    if method == "knn":
-        rows, truth = rows[:MOST_KNN_QUERIES], truth[:MOST_KNN_QUERIES]
-        peers |= {} if sparse.issparse(X) else {"oneDAL": OneDALClassifier()}
+    if method in FASTER_PEERS and not sparse.issparse(X):
+        name, make = FASTER_PEERS[method]
+        peers = {name: make()} | ({} if shape == "tenfold" and method != "knn" else peers)  # It would take minutes.
+    if method in ("knn", "kernel-svm"):
+        rows, truth = rows[:MOST_QUERIES], truth[:MOST_QUERIES]
+    if method == "kernel-svm":
+        X, y = X[: 2 * MOST_QUERIES], y[: 2 * MOST_QUERIES]
     ours, agree = Classifier.for_method(method)(**OPTIONS.get(method, {})), agreement(method, truth)
 
-    def cell(job, call, labels, target=2):
+    def cell(job, call, labels):
         def check(answer, answers):
             return agree(labels(answer), {name: labels(other) for name, other in answers.items()})
 
         calls = {name: partial(call, peer) for name, peer in peers.items()}
-        return Contest(f"{method}, {job}, {shape}", partial(call, ours), calls, target, labels and check, repeats=3)
+        return Contest(f"{method}, {job}, {shape}", partial(call, ours), calls, 2, labels and check, repeats=3)
 
     def probabilities(model):
         return getattr(model, "predict_proba", None) or model.decision_function
@@ -78,11 +91,8 @@ def _cells(method, shape, X, y, rows, truth):
     # A library is indexed at its first search, so fitting alone would flatter k-NN.
     if method == "knn":
         yield cell("fit and predict", lambda model: model.fit(X, y).predict(rows), np.asarray)
-    elif method == "forest" and shape != "tiny":  # scikit-learn trains both, and slowly, so only the tiny fit is timed.
-        for model in (ours, *peers.values()):
-            model.fit(X[:15_000], y[:15_000])
     else:
-        yield cell("fit", lambda model: model.fit(X, y), None, None if method == "forest" else 2)
+        yield cell("fit", lambda model: model.fit(X, y), None)
     yield cell("predict", lambda model: model.predict(rows), np.asarray)
     yield cell("probabilities", lambda model: probabilities(model)(rows), most_probable)
     if shape == "usual":

@@ -141,7 +141,7 @@ def _cells(image, count):
     return made(f"{image.stem}_cells{count}.gpkg", make)
 
 
-def finishing(side=7000):
+def finishing(side=7000, with_peers=True):
     image, labels = hard_scene(side)
     model = made("dubai.cw", lambda path: cw.train(image, path, labels=labels, folds=0))
     first = made(f"first{side}.tif", lambda path: cw.predict(model, image, path))
@@ -160,16 +160,31 @@ def finishing(side=7000):
             f"predict {model} {image} --objects {parcels} -o {WORK}/ours.gpkg",
             {"scikit-learn and rasterio": f"{PEER} objects {image} {labels} {parcels} {WORK}/theirs.gpkg"},
         ),
-        "clean --majority 5": (f"clean {first} --majority 5 -o {WORK}/ours.tif", {}),
+        "clean --majority 5": (
+            f"clean {first} --majority 5 -o {WORK}/ours.tif",
+            {"OpenCV and rasterio": f"{PEER} majority {first} 5 {WORK}/theirs.tif"},
+        ),
+        "cluster": (
+            f"cluster {image} -o {WORK}/ours.tif",
+            {"scikit-learn and rasterio": f"{PEER} cluster {image} {WORK}/theirs.tif"},
+        ),
         "predict --smooth 5": (f"predict {model} {image} --smooth 5 -o {WORK}/ours.tif", {}),
     }
     for name, (ours, peers) in jobs.items():
-        yield Contest(f"{name}, {side * side / 1e6:.0f}M pixels", f"classwise {ours}", peers if side == 7000 else {})
+        yield Contest(f"{name}, {side * side / 1e6:.0f}M pixels", f"classwise {ours}", peers if with_peers else {})
+
+
+def small_finishing():
+    yield from finishing(1500)
+    first, peer = WORK / "second1500.tif", "rasterio and GeoPandas"
+    ours = f"classwise convert {first} -o {WORK}/polygons.gpkg"
+    yield Contest("convert to polygons, 2M pixels", ours, {peer: f"{PEER} polygons {first} {WORK}/theirs.gpkg"})
 
 
 def finishing_tenfold():
-    yield from finishing(22_000)
+    yield from finishing(22_000, with_peers=False)
 
 
 TARGETS = [series, features, auto, finishing]
+WIDE = [small_finishing]
 SCALING = [finishing_tenfold]

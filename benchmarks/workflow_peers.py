@@ -71,6 +71,46 @@ def change(before, after, output):
     print(counts)
 
 
+def majority(map, size, output):
+    """Tile by tile without a halo, which leaves seams but only helps its time."""
+    import cv2
+
+    def filtered(_, tile):
+        classes, square = np.flatnonzero(np.bincount(tile.ravel())), (int(size), int(size))
+        votes = [cv2.boxFilter((tile[0] == own).view(np.uint8), -1, square, normalize=False) for own in classes]
+        return classes.astype(np.uint8)[np.argmax(votes, axis=0)]
+
+    with written_like(map, output) as out:
+        for window, classes in by_tiles(filtered, map):
+            out.write(classes, 1, window=window)
+
+
+def cluster(scene, output):
+    from sklearn.cluster import KMeans
+
+    def pixels(bands):
+        return bands.reshape(len(bands), -1).T.astype(np.float32)
+
+    with rasterio.open(scene) as dataset:
+        means = KMeans(8, random_state=0).fit(pixels(dataset.read(out_shape=(316, 316))))
+    with written_like(scene, output) as out:
+        for window, codes in by_tiles(lambda _, bands: means.predict(pixels(bands)), scene):
+            out.write(codes.reshape(window.height, window.width).astype(np.uint8) + 1, 1, window=window)
+
+
+def polygons(map, output):
+    import geopandas
+    import shapely
+    from rasterio.features import shapes
+
+    with rasterio.open(map) as dataset:
+        outlines, values = zip(*shapes(dataset.read(1), transform=dataset.transform), strict=True)
+        layer = geopandas.GeoDataFrame(
+            {"class": values}, geometry=[shapely.geometry.shape(own) for own in outlines], crs=dataset.crs
+        )
+    layer.assign(hectares=layer.area / 1e4).to_file(output)
+
+
 def _numbered(path, polygons):
     """The number of polygons, and a function from a window to the polygon of each of its pixels, counting from 1."""
     import pyogrio.raw

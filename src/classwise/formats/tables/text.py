@@ -21,7 +21,7 @@ class Text:
                 f"there is no encoding {encoding!r}; use a name such as utf-8, utf-16 or cp1252"
             ) from None
         self._bare_returns = re.search(r"\r[^\r\n]", self.head) is not None
-        self.lines = re.split(r"\r*\n|\r", self.head)  # The head's whole lines.
+        self.lines = re.sub(r"\r(\r*\n)?", "\n", self.head).split("\n")  # The head's whole lines.
         if len(source.head) == HEAD_BYTES and len(self.lines) > 1:
             self.lines.pop()
 
