@@ -39,11 +39,9 @@ class Slack(NamedTuple):
 def pack_triangles(triangles: np.ndarray) -> np.ndarray:
     """Interleave each two rows of lower triangles, in the order in which the kernel reads them."""
     count, size, _ = triangles.shape
-    even = size + size % 2
-    padded = np.zeros((count, even, size))
-    padded[:, :size] = triangles
-    paired = padded.reshape(count, even // 2, 2, size).transpose(0, 1, 3, 2)
-    return np.ascontiguousarray(paired[:, _in_triangle(size)]).reshape(count, -1)
+    pairs, columns = np.nonzero(_in_triangle(size))
+    padded = np.pad(triangles, ((0, 0), (0, size % 2), (0, 0))).reshape(count, -1)
+    return padded.take(((2 * pairs[:, None] + [0, 1]) * size + columns[:, None]).ravel(), axis=1)
 
 
 def biases_of(packed: np.ndarray, means: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Trees as plain arrays, and the rules that add up their leaves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from classwise.core.threads import run_all
 from classwise.kernels.batch import Batch
 from classwise.kernels.posterior import elect, softmax
 from classwise.kernels.runtime.simd import aligned, blocks
+from classwise.kernels.sparse import Sparse
 from classwise.kernels.trees import sliced, walk
 from classwise.kernels.trees.nodes import Nodes, Outcomes, Units
 from classwise.methods.model import Rule, has_shape
@@ -18,6 +19,7 @@ from classwise.methods.trees.sliced import FEWEST_ROWS, Sliced
 
 _CHUNK_BYTES = 2**24
 _FEWEST_SORTED = 512
+_FEWEST_NARROWED = 2048  # Features, past which sparse rows are not made dense whole.
 _FEWEST_SLICED = sliced.ROWS // 4  # Fewer rows cost as much as a whole block of them.
 
 
@@ -93,15 +95,33 @@ class Ensemble(Rule):
         raise NotImplementedError
 
     def prepare(self, rows: int) -> None:
-        if rows >= FEWEST_ROWS and "sliced" not in self.__dict__:
+        if rows >= FEWEST_ROWS and not self.takes_sparse and "sliced" not in self.__dict__:
             self.__dict__["sliced"] = Sliced.of(self.nodes, self.roots, len(self.centre), self.class_count)
 
     @property
     def _sliced(self) -> Sliced | None:
         return self.__dict__.get("sliced")
 
-    def _totals(self, rows: Batch, only_labels: bool = False) -> np.ndarray:
+    @property
+    def takes_sparse(self) -> bool:
+        return len(self.centre) > _FEWEST_NARROWED
+
+    @cached_property
+    def _narrowed(self) -> tuple["Ensemble", np.ndarray]:
+        """These trees on only the features that they use and one for all others; and the place of each feature."""
+        is_split = self.lefts > 0
+        used = np.unique(self.features[is_split])
+        places, features = np.full(len(self.centre), len(used)), self.features.copy()
+        places[used] = np.arange(len(used))
+        features[is_split] = places[features[is_split]]
+        centre, gain = np.append(self.centre[used], 0), np.append(self.gain[used], 1)
+        return replace(self, features=features, centre=centre, gain=gain), places
+
+    def _totals(self, rows: Batch | Sparse, only_labels: bool = False) -> np.ndarray:
         """The sums of the trees' outcomes, as blocks that may be several vectors wide."""
+        if isinstance(rows, Sparse):
+            narrowed, places = self._narrowed
+            return narrowed._walked(Batch.of(rows.selected(places, len(narrowed.centre))), only_labels)
         if self._sliced and rows.shape[0] >= _FEWEST_SLICED:
             work, totals = self._sliced.arrays(rows.shape[0])
             self._add_sliced(rows, self._sliced.program, work, totals)
@@ -182,7 +202,7 @@ class Votes(Ensemble, kind="tree-votes"):
     def class_count(self) -> int:
         return len(self.order)
 
-    def decide(self, rows: Batch, codes: np.ndarray, probabilities: np.ndarray) -> None:
+    def decide(self, rows: Batch | Sparse, codes: np.ndarray, probabilities: np.ndarray) -> None:
         votes = self._totals(rows, only_labels=not len(probabilities))
         elect(votes, self.order, blocks(self.class_count), codes, probabilities)
 
@@ -207,7 +227,7 @@ class Sums(Ensemble, kind="tree-sums"):
     def class_count(self) -> int:
         return len(self.offsets)
 
-    def decide(self, rows: Batch, codes: np.ndarray, probabilities: np.ndarray) -> None:
+    def decide(self, rows: Batch | Sparse, codes: np.ndarray, probabilities: np.ndarray) -> None:
         classes = self.class_count
         softmax(self._totals(rows), self.offsets, np.arange(classes + 1), np.inf, blocks(classes), codes, probabilities)
 

@@ -10,6 +10,7 @@ from classwise.kernels.trees.nodes import Nodes
 
 FEWEST_ROWS = 2048  # Fewer do not repay the preparation.
 _MOST_SPLITS = 3500  # Of an average tree.
+_SPLITS_A_FEATURE = 2000  # That take as long as reading and comparing one.
 _MOST_THRESHOLDS = 2**24 // (sliced.ROWS // 8)
 
 
@@ -50,4 +51,5 @@ class Sliced(NamedTuple):
     @property
     def chunk_rows(self) -> int:
         blocks = 2**20 // (8 * sliced.ROWS * self.program.classes)
-        return sliced.ROWS * int(np.clip(min(blocks, 2**20 // len(self.program.splits)), 1, 16))
+        cost = len(self.program.splits) + _SPLITS_A_FEATURE * len(self.program.steps.starts)
+        return sliced.ROWS * int(np.clip(min(blocks, 2**20 // cost), 1, 16))
