@@ -20,9 +20,8 @@ def scan_dense(rows: np.ndarray, factors: np.ndarray, low: np.ndarray, high: np.
     for i in range(len(rows)):
         row, total = rows[i], np.uint64(0)
         for j in range(len(row)):
-            value = row[j]
-            low[j] = value if value < low[j] else low[j]
-            high[j] = value if value > high[j] else high[j]
+            value, least, most = row[j], low[j], high[j]
+            low[j], high[j] = min(least, value), max(most, value)
             gaps += value != value
             total += _term(value, factors[j])
         hashes[i] = total
