@@ -14,6 +14,8 @@ from scipy import ndimage
 import classwise as cw
 from classwise.accuracy.validation import Folds
 from classwise.raster.scene import Scene
+from classwise.recipe import Input, Recipe
+from classwise.recipe.stages.block import Block
 from classwise.samples.training_set import TrainingSet
 from tests.support import SCENES, needs_shared, read_raster, run, write_raster
 
@@ -178,3 +180,12 @@ def test_no_sample_trains_within_a_halo_of_a_held_out_one():
 def test_what_cannot_be_done_is_named(grid, halves, out, options, message):
     with pytest.raises(cw.ClasswiseError, match=message):
         cw.map_scene(grid, halves, out, **options)
+
+
+def test_a_vast_value_spoils_only_the_windows_that_hold_it():
+    band = np.random.default_rng(0).normal(0.2, 0.01, (1, 60, 70)).astype(np.float32)
+    stage, coding = Recipe(1, (Input("x"),), ("mean:5", "std:5")).feature_stages[0], np.array([[1, 0, np.nan]])
+    before = stage(Block(band, coding)).values
+    band[0, 10, 10] = 1e15
+    changed = (stage(Block(band, coding)).values != before).any(axis=0)
+    assert changed.sum() == 25 and changed[8:13, 8:13].all()

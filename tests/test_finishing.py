@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from datetime import datetime
 
 import geopandas as gpd
 import numpy as np
@@ -280,3 +281,32 @@ def test_zones_may_have_lists_among_their_fields(tmp_path):
     source = write_raster(tmp_path / "m.tif", G_MAP, "uint8")
     assert cw.inspect(source, zones=zones).zones == ["a", "b"]
     assert [own["kind"] for own in cw.inspect([zones, source]).summary["files"]] == ["shapes", "image"]
+
+
+def test_parcels_keep_their_time_zones_lists_and_ids(tmp_path, grid, halves):
+    fields = [
+        {"seen": when, "crops": ["soy", "maize"], "geom": "x"}
+        for when in ("2020-03-01T10:00:00+05:45", "2020-03-01T10:00:00Z")
+    ]
+    features = [
+        {"type": "Feature", "id": 501 + at, "properties": own, "geometry": HALVES[at].__geo_interface__}
+        for at, own in enumerate(fields)
+    ]
+    parcels, system = tmp_path / "p.geojson", {"type": "name", "properties": {"name": CRS}}
+    parcels.write_text(json.dumps({"type": "FeatureCollection", "crs": system, "features": features}))
+    cw.predict(cw.train(grid, labels=halves, folds=0).model, grid, tmp_path / "o.gpkg", objects=parcels)
+    with closing(sqlite3.connect(tmp_path / "o.gpkg")) as database:
+        rows = database.execute("SELECT id, seen, crops, geom FROM o").fetchall()
+    for at, (number, seen, crops, geom) in enumerate(rows):
+        assert datetime.fromisoformat(seen) == datetime.fromisoformat(fields[at]["seen"])
+        assert (number, json.loads(crops), geom) == (501 + at, ["soy", "maize"], "x")
+
+
+def test_change_refuses_values_that_pair_other_classes_and_names_lone_ones(tmp_path, out):
+    plain = write_raster(tmp_path / "plain.tif", G_MAP, "uint8")
+    cw.clean(write_raster(tmp_path / "swapped.tif", 3 - G_MAP, "uint8"), tmp_path / "a.tif", merge="water=1,land=2")
+    with pytest.raises(cw.DataError, match="number their classes differently"):
+        cw.change(tmp_path / "a.tif", plain, out)
+    cw.clean(tmp_path / "a.tif", tmp_path / "b.tif", merge="lake=water")
+    with pytest.warns(cw.ClasswiseWarning, match="has no class (lake|water)"):
+        cw.change(tmp_path / "a.tif", tmp_path / "b.tif", out)

@@ -46,3 +46,10 @@ def test_the_search_finds_a_narrow_kernel_for_a_chequerboard():
 def test_too_many_rows_are_refused_at_once():
     with pytest.raises(cw.DataError, match="--max-per-class"):
         cw.KernelSVMClassifier().fit(*blobs(100_001, 2))
+
+
+def test_points_too_far_apart_for_float32_are_refused():
+    X, y = blobs()
+    X[::2] += 1000
+    with pytest.raises(cw.DataError, match="--scale standard"):
+        cw.KernelSVMClassifier(scale="none").fit(X, y)

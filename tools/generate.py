@@ -49,20 +49,24 @@ def page():
     for command in (own for commands in COMMANDS.values() for own in commands):
         for item in getattr(command, "options", {}).values():
             if item.name not in ("output", "labels"):
-                options.setdefault(item.name, item)
-                users.setdefault(item.name, []).append(command.name)
+                options.setdefault((item.name, item.help, item.default), item)
+                users.setdefault((item.name, item.help, item.default), []).append(command.name)
     tables = {EVERYDAY: []}
-    for name, item in options.items():
-        spelt = f"{flag(name)} {item.metavar}".strip() if item.metavar is not None else name
+    for key, item in options.items():
+        spelt = f"`{item.name}`, in Python only"
+        if item.metavar is not None:
+            negation = [flag(f"no_{item.name}")] if item.is_switch and item.default is None else []
+            flags = [f"{flag(item.name)} {item.metavar}".strip(), *item.aliases, *negation]
+            spelt = ", ".join(f"`{own}`" for own in flags)
         default = "" if item.default in (None, (), False) else f" The default is {item.default}."
-        row = [f"`{spelt}`", item.help + default, ", ".join(users[name])]
+        row = [spelt, item.help + default, ", ".join(users[key])]
         tables.setdefault(item.heading, []).append(
             "| " + " | ".join(cell.replace("|", " or ") for cell in row) + " |\n"
         )
     intro = (
         "Each flag is also a keyword of the command's Python function, with underscores for hyphens; only `--report`, "
         "`--each` and those under Running are not. A flag that takes a list may repeat, and the lists add up. "
-        "An option that can have no effect on the input is an error."
+        "An option that can have no effect on the input is an error. For `--labels` and `-o`, see each `--help`."
     )
     head = "| Flag | Meaning | Commands |\n|---|---|---|\n"
     body = "".join(f"\n## {heading}\n\n{head}{''.join(rows)}" for heading, rows in tables.items())

@@ -29,7 +29,7 @@ from classwise.report.finishing_results import ChangeReport
 from classwise.samples.labels import label_key
 
 _MOST_CLASSES = 255
-_MUCH_LEFT_OUT = 0.02
+_MUCH_LEFT_OUT = _MUCH_BETTER = 0.02  # Of the area.
 
 
 @job
@@ -71,6 +71,8 @@ def change(
         pixels, hectares = paint(Painter(pairs, legend.table, first.pixel_areas), grid, shape, [draft], (), progress)
         if not len(found := np.flatnonzero(pixels[:-2])):
             raise DataError(f"{first.scene.name} and {second.scene.name} have no classified pixel in common")
+        if _has_names(first) != _has_names(second):
+            _check_numbering(pixels[:-2].reshape(len(names), -1), first, second)
         writer.legends[draft] = legend = legend.of_only(found)
         writer.finish()
     not_compared = max(first.areas.sum() - (pixels if hectares is None else hectares)[:-2].sum(), 0)
@@ -101,17 +103,38 @@ class _Pairs:
         return block
 
 
+def _has_names(class_map: ClassMap) -> bool:
+    return not all(str(name).lstrip("-").isdecimal() for name in class_map.cover.legend.classes)
+
+
+def _check_numbering(pairs: np.ndarray, first: ClassMap, second: ClassMap) -> None:
+    """Classes that were paired by their values are not the same if another pairing leaves much less change."""
+    from scipy.optimize import linear_sum_assignment
+
+    best = pairs[linear_sum_assignment(pairs, maximize=True)].sum()
+    if best - np.trace(pairs) > _MUCH_BETTER * pairs.sum():
+        raise DataError(
+            f"{first.scene.name} and {second.scene.name} seem to number their classes differently, and only one names "
+            "them; name those of the other with classwise clean --merge, as in --merge forest=1,water=2"
+        )
+
+
 def _paired(first: ClassMap, second: ClassMap) -> tuple[list[str], list[str], list[int]]:
     """The names and colours of the first map's classes and then of any new ones, and the second's places among them."""
     earlier, later = first.cover.legend, second.cover.legend
-    has_words = [not all(str(name).lstrip("-").isdecimal() for name in own.classes) for own in (earlier, later)]
-    by_name = has_words[0] == has_words[1]
+    by_name = _has_names(first) == _has_names(second)
     keys = [[*map(label_key, own.classes.tolist())] if by_name else list(own.values) for own in (earlier, later)]
     if not set(keys[0]) & set(keys[1]):
         raise DataError(
             f"{first.scene.name} has {listing(earlier.classes)}, and {second.scene.name} has {listing(later.classes)}; "
             "give them the same names with classwise clean --merge"
         )
+    for own, one, other in ((keys[0], first, second), (keys[1], second, first)):
+        if alone := [name for key, name in zip(own, one.names, strict=False) if key not in {*keys[0]} & {*keys[1]}]:
+            warn(
+                f"{other.scene.name} has no class {listing(alone)}, so all of it in {one.scene.name} counts as change; "
+                "if it only has another name there, use classwise clean --merge"
+            )
     if not by_name:
         note("only one of the maps names its classes, so they are paired by their pixel values")
     entries: dict[Any, tuple[str, str]] = {}

@@ -1,10 +1,11 @@
 """One class for each field or parcel."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from classwise.core.errors import DataError, counted, warn
+from classwise.core.errors import DataError, counted, listing, warn
 from classwise.core.names import distinct_names
 from classwise.core.outputs import PathLike
 from classwise.inputs.images import open_image
@@ -15,9 +16,13 @@ from classwise.options.outputs import MapOptions
 from classwise.options.reading import ImageOptions, MatchOptions
 from classwise.pipeline.mapping import check_units
 from classwise.pipeline.zonal import summed_probabilities
+from classwise.raster.legend import Legend
 from classwise.raster.spans import Polygons
 from classwise.raster.vector_files import check_vector_output, write_layer
+from classwise.raster.vectors import VectorLayer
 from classwise.report.finishing_results import ObjectsReport
+
+_ADDED = ["predicted", "confidence", "pixels"]
 
 
 def classify_objects(
@@ -48,20 +53,17 @@ def classify_objects(
         warn(f"{parcels.name}: {counted(empty, 'polygon')} without a usable pixel, and so without a class")
 
     codes, classes = sums.probabilities.argmax(axis=1), classifier.classes
+    if classifier.recipe.legend:
+        classes = np.array(Legend.of(classes, codes=classifier.recipe.legend).names)
     if classifier.rule.rejects:
         codes[2 * sums.rejected > pixels] = len(classes)
-        classes = np.append(classes, classifier.rejected_label)
+        classes = np.append(classes, replace(classifier, classes=classes).rejected_label)
     added = [
         np.ma.array(classes[codes].astype(object if classes.dtype.kind == "U" else classes.dtype), mask=pixels == 0),
         np.ma.array(sums.probabilities.max(axis=1) / np.maximum(pixels, 1), mask=pixels == 0),
         pixels,
     ]
-    taken = [name.lower() for name in parcels.columns]
-    names = distinct_names([*taken, "predicted", "confidence", "pixels"])[len(taken) :]
-    columns = parcels.stored_columns() | dict(zip(names, added, strict=True))
-    if parcels.name.lower().endswith(".gpkg") and "fid" not in taken:  # Its users see the ids as a field.
-        columns = {"fid": parcels.ids} | columns
-    write_layer(output, parcels.shapes, columns, crs or scene.grid.crs)
+    write_layer(output, parcels.shapes, _fields(parcels, added), crs or scene.grid.crs, parcels.time_zones)
     counts = np.bincount(codes[pixels > 0], minlength=len(classes))
     return ObjectsReport(
         source=scene.name,
@@ -72,3 +74,17 @@ def classify_objects(
         empty=empty,
         outside_training=seen.outside_training,
     )
+
+
+def _fields(parcels: VectorLayer, added: list[np.ndarray]) -> dict[str, np.ndarray]:
+    """The parcels' ids where their users see those, their own fields, and then ours."""
+    taken, source = [name.lower() for name in parcels.columns], parcels.name.lower()
+    names = distinct_names([*taken, *_ADDED])[len(taken) :]
+    if names != _ADDED:
+        warn(f"{parcels.name} has fields of those names already, so the results are in {listing(names)}")
+    ids = {}
+    if source.endswith(".gpkg") and "fid" not in taken:
+        ids = {"fid": parcels.ids}
+    elif source.endswith("json") and "id" not in taken and (parcels.ids != np.arange(len(parcels.ids))).any():
+        ids = {"id": parcels.ids}
+    return ids | parcels.stored_columns() | dict(zip(names, added, strict=True))

@@ -45,7 +45,7 @@ def _dissolved(layer: VectorLayer, field: str | None) -> VectorLayer:
     for at, rows in enumerate(rows_by_class(np.array([places[name] for name in names]), len(places))):
         own = layer.shapes[rows]
         shapes[at] = own[0] if len(own) == 1 else shapely.union_all(simple_parts(own)[0])
-    return replace(layer, ids=np.array(list(places)), shapes=shapes, columns={}, with_gaps={})
+    return replace(layer, ids=np.array(list(places)), shapes=shapes, columns={}, with_gaps={}, time_zones={})
 
 
 def _names(layer: VectorLayer, field: str | None) -> list[str]:

@@ -92,7 +92,7 @@ def _combine(step: int, a: np.ndarray, b: np.ndarray, count: int) -> None:
             a[i] += sign * b[i]
     else:
         for i in range(count):
-            a[i] = (a[i] if (a[i] < b[i]) == (step == LEAST) else b[i]) + (a[i] + b[i]) * 0
+            a[i] = (a[i] if (a[i] < b[i]) == (step == LEAST) else b[i]) + (a[i] + b[i]) * 0  # Carries over a NaN.
 
 
 @helper

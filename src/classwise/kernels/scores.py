@@ -6,7 +6,7 @@
     COSINE    offset + w . x / |x|
 
 `score_rows` works in float64 and defines the answer. `screen_rows` runs the same code in float32 on centred
-data, and marks as UNSURE every row whose winner a rounding error could have changed.
+data, with W mean worked out ahead, and marks as UNSURE every row whose winner a rounding error could have changed.
 """
 
 from typing import NamedTuple
@@ -95,13 +95,16 @@ def _linear(block: np.ndarray, first: np.ndarray, second: np.ndarray) -> tuple[V
 
 @helper
 def _score_block(scorer: Scorer, block: np.ndarray, norm: Vector, shifted: np.ndarray, out: np.ndarray) -> None:
-    """Store score k, without its offset, at out[k]. `shifted` is scratch for FULL without biases, and else empty."""
+    """Store score k, without its offset, at out[k]. `shifted` is scratch for FULL without biases."""
     count, weights = len(scorer.offsets), scorer.weights
     if scorer.form == FULL:
         for k in range(count):
-            for j in range(len(shifted)):
-                put(shifted, j, get(block, j) - scorer.means[k, j])
-            put(out, k, _full(shifted if len(shifted) else block, weights[k], scorer.biases[k]))
+            rows = block
+            if not scorer.biases.shape[1]:
+                rows = shifted
+                for j in range(len(block)):
+                    put(shifted, j, get(block, j) - scorer.means[k, j])
+            put(out, k, _full(rows, weights[k], scorer.biases[k]))
     elif scorer.form == DIAGONAL:
         for k in range(count):
             put(out, k, _diagonal(block, scorer.means[k], weights[k]))
@@ -123,7 +126,7 @@ def score_rows(frame: Frame, scorer: Scorer, block: np.ndarray, shifted: np.ndar
         scores = out[b]
         _score_block(scorer, block, norm, shifted, scores)
         for k in range(len(scores)):
-            put(scores, k, minimum(get(scores, k), 1e300) + gaps)
+            put(scores, k, maximum(minimum(get(scores, k), 1e300), -1e300) + gaps)
 
 
 @kernel
@@ -133,7 +136,6 @@ def screen_rows(
     slack: Slack,
     limit: float,
     block: np.ndarray,
-    shifted: np.ndarray,
     scores: np.ndarray,
     codes: np.ndarray,
 ) -> float:
@@ -142,7 +144,7 @@ def screen_rows(
     least = fill(get(block, 0), 0)
     for b in range((len(codes) + lanes - 1) // lanes):
         norm, gaps = gather(frame, b * lanes, block)
-        _score_block(scorer, block, norm, shifted, scores)
+        _score_block(scorer, block, norm, block[:0], scores)
         best = second = fill(norm, 1e38)
         winner = fill(norm, 0)
         for k in range(len(scores)):

@@ -34,8 +34,8 @@ class Row(NamedTuple):
 def smooth(probabilities: np.ndarray, size: int, row: Row, codes: np.ndarray, out: np.ndarray) -> None:
     """Average (rows, columns * classes) probabilities, and set each code to the most probable class.
 
-    NaN marks a pixel without any. A tie leaves a code as it is, and so does a negative one. `out` is flat, and
-    has CLASS_LANES to spare.
+    NaN marks a pixel without any. A code stays if it is negative or ties for the most; other ties go to the first.
+    `out` is flat, and has CLASS_LANES to spare.
     """
     height, half = len(codes), size // 2
     classes = probabilities.shape[1] // codes.shape[1]
@@ -90,7 +90,7 @@ def _choose(row: Row, classes: int, codes: np.ndarray, at: int) -> None:
 def _normalise(row: Row, classes: int, before: np.ndarray, out: np.ndarray) -> None:
     width, stride = row.squares.shape
     for i in range(width):
-        row.factors[i] += before[np.uint64(i * classes)] * 0
+        row.factors[i] += before[np.uint64(i * classes)] * 0  # Carries over a NaN.
     for part in range(stride // CLASS_LANES - 1, -1, -1):  # The last runs into the next pixel, so it goes first.
         first = part * CLASS_LANES
         for i in range(width):

@@ -75,6 +75,11 @@ class Sparse(NamedTuple):
         return out
 
 
+def places_among(is_used: np.ndarray) -> np.ndarray:
+    """For `Sparse.selected`: each used column's place among those, and the place after them for all others."""
+    return np.where(is_used, is_used.cumsum() - 1, is_used.sum())
+
+
 @kernel
 def _add_product(rows: Sparse, table: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(out)):
@@ -97,7 +102,7 @@ def _select(rows: Sparse, places: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(out)):
         for at in range(rows.starts[i], rows.starts[i + 1]):
             place = places[rows.columns[at]]
-            out[i, place] += rows.values[at] * (place < out.shape[1] - 1)
+            out[i, place] += rows.values[at] * (1.0 if place < out.shape[1] - 1 else 0.0)  # NaN stays.
 
 
 @kernel

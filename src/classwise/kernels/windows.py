@@ -1,7 +1,6 @@
 """Sums over the square around each pixel, at a cost that does not depend on its size.
 
-Each keeps a running sum down the columns, and takes differences of its cumulative sum along a row. Pixels that are not
-usable, and those past the edges, add nothing.
+Pixels that are not usable, and those past the edges, add nothing.
 """
 
 from typing import NamedTuple
@@ -20,13 +19,28 @@ class Moments(NamedTuple):
     deviations: np.ndarray
 
 
-def window_scratch(width: int, size: int) -> np.ndarray:
-    return np.empty((4, width + size))
+class Runs(NamedTuple):
+    """Sums of values and of their squares, as (..., 2, columns), with half a square of zeros on both sides.
+
+    Rows and columns are cut into runs as long as a square's side, so a square has the tail of one and the head of the
+    next (van Herk 1992). A running sum would have to subtract, and one vast value would spoil all that follow it.
+    """
+
+    tails: np.ndarray  # From each row of a run to its end, and last zeros.
+    head: np.ndarray
+    columns: np.ndarray  # Of one row's squares.
+    tails_along: np.ndarray
+    heads_along: np.ndarray
+
+    @staticmethod
+    def of(width: int, size: int) -> "Runs":
+        sums = np.zeros((size + 5, 2, (width // size + 2) * size))
+        return Runs(sums[4:], sums[0], sums[1], sums[2], sums[3])
 
 
 @kernel
 def fill_weights(hidden: np.ndarray, size: int, scratch: np.ndarray, weights: np.ndarray) -> None:
-    """One over the number of usable pixels around each, or NaN at a hidden one."""
+    """One over the number of usable pixels around each, or NaN at a hidden one. Counts are exact, so they may run."""
     height, width, half = hidden.shape[0], hidden.shape[1], size // 2
     counts, reached = scratch[0], scratch[1]
     for i in range(len(counts)):
@@ -48,45 +62,66 @@ def fill_weights(hidden: np.ndarray, size: int, scratch: np.ndarray, weights: np
 
 @kernel
 def window_moments(
-    values: np.ndarray, weights: np.ndarray, size: int, coding: np.ndarray, scratch: np.ndarray, out: Moments
+    values: np.ndarray, weights: np.ndarray, size: int, coding: np.ndarray, runs: Runs, out: Moments
 ) -> None:
     """The mean and the standard deviation of values * scale + offset, rounded to float32."""
     height, width, half = values.shape[0], values.shape[1], size // 2
-    sums, squares, reached, reached_squares = scratch[0], scratch[1], scratch[2], scratch[3]
-    scale, offset = coding[0], coding[1]
-    for i in range(len(sums)):
-        sums[i] = squares[i] = 0
-    for row in range(height + half):
-        if row < height:
-            _add_row(values[row], weights[row], 1.0, sums[half + 1 :], squares[half + 1 :])
-        if row >= size:
-            _add_row(values[row - size], weights[row - size], -1.0, sums[half + 1 :], squares[half + 1 :])
-        if row < half:
-            continue
-        total = total_square = 0.0
-        for i in range(len(sums)):
-            total, total_square = total + sums[i], total_square + squares[i]
-            reached[i], reached_squares[i] = total, total_square
-        ends, end_squares, weight = reached[size:], reached_squares[size:], weights[row - half]
+    scale, offset, zeros = coding[0], coding[1], runs.tails[size]
+    for row in range(height):
+        if row % size:
+            _add_row(values, weights, row + half, half, runs.head)
+        else:
+            _sum(zeros, zeros, runs.head)
+            for at in range(size - 1, -1, -1):
+                _sum(runs.tails[at + 1], zeros, runs.tails[at])
+                _add_row(values, weights, row + at - half, half, runs.tails[at])
+        _sum(runs.tails[row % size], runs.head, runs.columns)
+        _sum_along(runs, size)
+        tails, tail_squares = runs.tails_along[0], runs.tails_along[1]
+        heads, head_squares, weight = runs.heads_along[0, size:], runs.heads_along[1, size:], weights[row]
         if len(out.means):
-            line = out.means[row - half]
+            line = out.means[row]
             for i in range(width):
-                line[i] = np.float32((ends[i] - reached[i]) * weight[i] * scale + offset)
+                line[i] = np.float32((tails[i] + heads[i]) * weight[i] * scale + offset)
         if len(out.deviations):
-            line = out.deviations[row - half]
+            line = out.deviations[row]
             for i in range(width):
-                mean, square = (ends[i] - reached[i]) * weight[i], (end_squares[i] - reached_squares[i]) * weight[i]
+                mean, square = (tails[i] + heads[i]) * weight[i], (tail_squares[i] + head_squares[i]) * weight[i]
                 variance = square - mean * mean
                 line[i] = np.sqrt(np.float32((0 if variance < _FLAT * square else variance) * scale * scale))
 
 
 @helper
-def _add_row(values: np.ndarray, weights: np.ndarray, sign: float, sums: np.ndarray, squares: np.ndarray) -> None:
-    for i in range(len(values)):
-        value = np.float64(values[i])
-        value = value if weights[i] == weights[i] else 0.0
-        sums[i] += sign * value
-        squares[i] += sign * value * value
+def _sum(one: np.ndarray, other: np.ndarray, target: np.ndarray) -> None:
+    for moment in range(2):
+        a, b, out = one[moment], other[moment], target[moment]
+        for i in range(len(out)):
+            out[i] = a[i] + b[i]
+
+
+@helper
+def _add_row(values: np.ndarray, weights: np.ndarray, row: int, margin: int, out: np.ndarray) -> None:
+    if 0 <= row < len(values):
+        line, weight, sums, squares = values[row], weights[row], out[0, margin:], out[1, margin:]
+        for i in range(len(line)):
+            value = np.float64(line[i])
+            value = value if weight[i] == weight[i] else 0.0
+            sums[i] += value
+            squares[i] += value * value
+
+
+@helper
+def _sum_along(runs: Runs, size: int) -> None:
+    """A column is in its own tail, and not in its own head."""
+    sums, squares, tails, heads = runs.columns[0], runs.columns[1], runs.tails_along, runs.heads_along
+    for first in range(0, len(sums), size):
+        head = head_square = tail = tail_square = 0.0
+        for step in range(size):
+            left, right = np.uint64(first + step), np.uint64(first + size - 1 - step)
+            heads[0, left], heads[1, left] = head, head_square
+            head, head_square = head + sums[left], head_square + squares[left]
+            tail, tail_square = tail + sums[right], tail_square + squares[right]
+            tails[0, right], tails[1, right] = tail, tail_square
 
 
 @kernel

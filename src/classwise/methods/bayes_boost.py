@@ -40,12 +40,8 @@ class BoostedBayes(Method):
         moments = Moments.of(samples, full=False)
         centre, deviation = moments.overall()
         # A feature that is nearly always 0 has a tiny deviation, and its rare values would swamp the rest.
-        spread = np.maximum(
-            deviation,
-            np.minimum(moments.peaks.max(axis=0), np.ptp(moments.means, axis=0) + 1e3 * deviation)
-            / 4
-            * (abs(centre) < deviation),
-        )
+        reach = np.minimum(moments.peaks.max(axis=0), np.ptp(moments.means, axis=0) + 1e3 * deviation)
+        spread = np.where(abs(centre) < deviation, np.maximum(deviation, reach / 4), deviation)
         scaling = Scaling(centre, np.where(deviation > 0, spread, np.inf))
         if is_sparse(samples.X):
             scaling = scaling.for_sparse_rows()

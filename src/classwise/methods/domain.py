@@ -10,13 +10,13 @@ import numpy as np
 
 from classwise.core.blas import serial_blas
 from classwise.core.threads import slices
+from classwise.kernels.neighbors.nearest import NO_GROUPS, Nearest
 from classwise.samples import Samples
 from classwise.samples.splits import ALWAYS_TRAINS, assign_folds, capped_rows, shuffle_keys
 
 _MOST_POINTS = 2000
 _MOST_VALUES = 2**17
 _JUDGED_ROWS = 500
-_NO_GROUPS = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,12 +83,11 @@ def _plain_index(points: np.ndarray) -> Any:
     return PlainIndex(points, chunk_rows=1024)
 
 
-def _distances(index: Any, queries: np.ndarray, groups: np.ndarray = _NO_GROUPS, own: Any = None) -> np.ndarray:
+def _distances(index: Any, queries: np.ndarray, groups: np.ndarray = NO_GROUPS, own: Any = None) -> np.ndarray:
     """To the nearest point. Queries that are the points `own` have no neighbour in their group."""
-    from classwise.kernels.neighbors.nearest import Nearest
-
-    squares, rows = np.full((len(queries), 1), np.inf), np.full((len(queries), 1), -1)
+    distances = np.empty(len(queries))
     for span in slices(len(queries), index.chunk_rows):
-        left_out = _NO_GROUPS if own is None else groups[own[span]]
-        index.search(np.ascontiguousarray(queries[span]), Nearest(squares[span], rows[span], groups, left_out))
-    return np.sqrt(squares[:, 0])
+        nearest = Nearest.empty(span.stop - span.start, 1, groups, NO_GROUPS if own is None else groups[own[span]])
+        index.search(np.ascontiguousarray(queries[span]), nearest)
+        distances[span] = np.sqrt(nearest.squares[:, 0])
+    return distances

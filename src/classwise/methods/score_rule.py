@@ -80,8 +80,7 @@ class ScoreRule(Rule, kind="scores"):
     def decide(self, rows: Batch | Sparse, codes: np.ndarray, probabilities: np.ndarray) -> None:
         if isinstance(rows, Sparse) or len(probabilities) or len(codes) < 64 or len(self.offsets) >= len(self.starts):
             return self._settle(rows, codes, probabilities)
-        features = len(self.spread)
-        scratch = [blocks(count, np.float32) for count in (features, 0, len(self.offsets))]
+        scratch = blocks(len(self.spread), np.float32), blocks(len(self.offsets), np.float32)
         centre, gain, scorer, slack = self._screen
         if screen_rows(rows.framed(centre, gain, single=True), scorer, slack, self.limit, *scratch, codes) == UNSURE:
             unsure = np.flatnonzero(codes == UNSURE)

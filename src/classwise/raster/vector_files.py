@@ -1,9 +1,11 @@
 """Writes vector files. GDAL's drivers carry on when a disk is full, so each is made in memory or read back."""
 
 import io
+import json
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +49,13 @@ def _contents(path: PathLike) -> list[tuple[str, str]]:
         ) from error
 
 
-def write_layer(path: PathLike, shapes: np.ndarray, columns: dict[str, np.ndarray], crs: CRS | None) -> None:
+def write_layer(
+    path: PathLike,
+    shapes: np.ndarray,
+    columns: dict[str, np.ndarray],
+    crs: CRS | None,
+    time_zones: dict[str, np.ndarray] | None = None,
+) -> None:
     import shapely
 
     kinds = {shape.geom_type for shape in shapes[np.unique(shapely.get_type_id(shapes), return_index=True)[1]] if shape}
@@ -56,10 +64,10 @@ def write_layer(path: PathLike, shapes: np.ndarray, columns: dict[str, np.ndarra
     kind = kinds.pop() if len(kinds) == 1 else "Unknown"
     if kind != "Unknown" and shapely.has_z(shapes).any():
         kind += " Z"
-    write_batches(path, [(shapes, columns)], crs, kind)
+    write_batches(path, [(shapes, columns)], crs, kind, gdal_tz_offsets=time_zones)
 
 
-def write_batches(path: PathLike, batches: Iterable[Features], crs: CRS | None, kind: str) -> None:
+def write_batches(path: PathLike, batches: Iterable[Features], crs: CRS | None, kind: str, **settings: Any) -> None:
     """GeoPackages and shapefiles take one batch at a time."""
     import pyogrio
     from pyogrio.errors import DataSourceError
@@ -71,7 +79,7 @@ def write_batches(path: PathLike, batches: Iterable[Features], crs: CRS | None, 
         options = {"RFC7946": "YES", "COORDINATE_PRECISION": "9"}
     elif driver == "FlatGeobuf":  # An index would reorder the features, and refuse those without a shape.
         options = {"SPATIAL_INDEX": "NO"}
-    settings = {"driver": driver, "geometry_type": kind, "crs": crs and crs.to_wkt(), "layer_options": options}
+    settings |= {"driver": driver, "geometry_type": kind, "crs": crs and crs.to_wkt(), "layer_options": options}
     with whole_file(path) as draft, _reporting(path):
         if driver not in _APPENDING:
             shapes, tables = zip(*batches, strict=True)
@@ -97,11 +105,13 @@ def _write(target: Any, shapes: np.ndarray, columns: Mapping[str, np.ndarray], *
     import shapely
 
     values = [np.ma.getdata(column) for column in columns.values()]
-    if settings["driver"] == "CSV":
-        values = [np.array(list(map(_as_text, own)), object) if own.dtype == object else own for own in values]
+    as_text = partial(_as_text, for_spreadsheet=settings["driver"] == "CSV")
+    values = [np.array(list(map(as_text, own)), object) if own.dtype == object else own for own in values]
+    if settings["driver"] == "GPKG" and "geom" in map(str.lower, columns):
+        settings["layer_options"] = settings["layer_options"] | {"GEOMETRY_NAME": "gpkg_geom"}
     ids = next((own for name, own in columns.items() if name.lower() == "fid"), np.empty(0, int))
     if settings["driver"] == "GPKG" and (ids.dtype.kind != "i" or len(np.unique(ids)) < len(ids)):
-        settings["layer_options"] = {"FID": "gpkg_fid"}  # A field called fid would have to be the key.
+        settings["layer_options"] = settings["layer_options"] | {"FID": "gpkg_fid"}  # Else fid would be the key.
     masks = [np.ma.getmaskarray(column) for column in columns.values()]
     is_multi = settings["geometry_type"].startswith("Multi")
     pyogrio.raw.write(
@@ -109,8 +119,13 @@ def _write(target: Any, shapes: np.ndarray, columns: Mapping[str, np.ndarray], *
     )
 
 
-def _as_text(cell: Any) -> Any:
-    return as_spreadsheet_text(cell) if isinstance(cell, str) else cell
+def _as_text(cell: Any, for_spreadsheet: bool) -> Any:
+    """pyogrio writes no lists and no bytes."""
+    if isinstance(cell, tuple):
+        cell = json.dumps(cell, ensure_ascii=False, default=str)
+    elif isinstance(cell, bytes):
+        cell = cell.hex()
+    return as_spreadsheet_text(cell) if for_spreadsheet and isinstance(cell, str) else cell
 
 
 @contextmanager

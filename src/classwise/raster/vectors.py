@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import field, replace
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,7 @@ class VectorLayer:
     with_gaps: dict[str, np.ndarray] = field(
         default_factory=dict
     )  # Masked whole numbers, which `columns` has as floats.
+    time_zones: dict[str, np.ndarray] = field(default_factory=dict)  # GDAL's code for that of each time in a column.
 
     def stored_columns(self) -> dict[str, np.ndarray]:
         """As they were in their file."""
@@ -125,8 +127,20 @@ def read_layer(path: PathLike, layer: str | None, remedy: str) -> tuple[VectorLa
         for name, dtype in zip(about["fields"], map(str, about["dtypes"]), strict=True)
         if by_name[name].dtype.kind == "f" and dtype.startswith(("int", "bool"))
     }
+    times = [name for name, values in by_name.items() if values.dtype.kind == "M" and values.dtype != "datetime64[D]"]
+    time_zones = {name: _time_zones(path, chosen, name) for name in times}
     crs = CRS.from_user_input(about["crs"]) if about["crs"] else None
-    return VectorLayer(shown(path), ids, shapes, by_name, with_gaps), crs
+    return VectorLayer(shown(path), ids, shapes, by_name, with_gaps, time_zones), crs
+
+
+def _time_zones(path: PathLike, layer: str, name: str) -> np.ndarray:
+    """0 for none, or else 100 and the quarters of an hour east of Greenwich. NumPy's times have none."""
+    import pyogrio
+
+    with _reading(path):
+        texts = pyogrio.raw.read(path, layer, columns=[name], read_geometry=False, datetime_as_string=True)[3][0]
+    offsets = [datetime.fromisoformat(text).utcoffset() if text else None for text in texts]
+    return np.array([0 if own is None else 100 + own // timedelta(minutes=15) for own in offsets], np.int16)
 
 
 def hashable(column: np.ndarray) -> np.ndarray:

@@ -67,7 +67,7 @@ class ChangeReport(Report):
             "The errors of two maps add up to false change, which often exceeds the true. For areas with intervals, "
             "give this map to classwise sample, and then to assess."
         )
-        changed = 1 - np.trace(self._areas) / self._areas.sum()
+        changed = max(1 - np.trace(self._areas) / self._areas.sum(), 0)
         return Headline(f"{changed:.1%}", "of the area differs between the maps", "by counting pixels", caveat)
 
     def _body(self, detail: Detail) -> Iterator[Section]:

@@ -44,12 +44,13 @@ def settle(
     for at in range(count):
         row = np.uint64(candidates.rows[at])
         candidates.squares[at] = square = squared_distance(point, library[row])
+        # The upper half of the square, and then the later row first, so that no two keys are equal.
         candidates.keys[at] = (np.float64(square).view(np.int64) | _ROW_BITS) - np.int64(row)
-    order = _sorted(candidates.keys, count, candidates.ranks)
-    empty = nearest.rows.shape[1] if nearest.rows[query, 0] < 0 else 0
+    order = _keys_to_order(candidates.keys, count, candidates.ranks)
+    free_places = nearest.rows.shape[1] if nearest.rows[query, 0] < 0 else 0
     for rank in range(count):
         at = np.uint64(order[rank])
-        if rank < empty:
+        if rank < free_places:
             insert(nearest, query, rank, candidates.rows[at], candidates.squares[at])
         else:
             offer(nearest, query, candidates.rows[at], candidates.squares[at])
@@ -57,8 +58,8 @@ def settle(
 
 
 @helper
-def _sorted(keys: np.ndarray, count: int, ranks: np.ndarray) -> np.ndarray:
-    """Overwrite distinct keys with their order. Counting the lesser ones takes no branch, which sorting would."""
+def _keys_to_order(keys: np.ndarray, count: int, ranks: np.ndarray) -> np.ndarray:
+    """In place. Counting the lesser keys is quadratic, but takes no branch, and so beats sorting up to hundreds."""
     for block in range((count + _RANK_LANES - 1) // _RANK_LANES):
         own = load(keys, block * _RANK_LANES, _RANK_LANES)
         lesser = fill(own, 0)

@@ -12,6 +12,7 @@ from classwise.kernels.runtime import helper, kernel
 from classwise.kernels.runtime.simd import convert, fill, load, total
 from classwise.kernels.sparse import Sparse
 
+NO_GROUPS = np.empty(0, np.int64)
 _LANES = 16  # The same on every processor, and so is the order of the sum.
 
 
@@ -22,6 +23,10 @@ class Nearest(NamedTuple):
     rows: np.ndarray
     groups: np.ndarray  # Of the library's rows. Empty if nothing is left out.
     left_out: np.ndarray  # For each query, the group that cannot be its neighbour.
+
+    @staticmethod
+    def empty(count: int, k: int, groups: np.ndarray = NO_GROUPS, left_out: np.ndarray = NO_GROUPS) -> "Nearest":
+        return Nearest(np.full((count, k), np.inf), np.full((count, k), -1), groups, left_out)
 
 
 @helper

@@ -29,12 +29,19 @@ from classwise.kernels.runtime.simd import (
 )
 
 # Ways to walk, from the quickest. Each but the last may give up.
+#   BY_VOTE: if the first candidates are all of one class, nearer ones of that class would change nothing. Then only the
+#     other classes are searched, and it gives up on finding one within the limit. It leaves the distances unset.
+#   BY_LADDER: candidates are settled at the end.
+#   BY_SETTLING: they are settled after each leaf, and only their true distances lower the limit.
 BY_VOTE, BY_LADDER, BY_SETTLING = range(3)
 
 _LANE_NUMBERS = np.arange(FANOUT, dtype=np.int32)
 _RUNGS = (2 ** (_LANE_NUMBERS / -4)).astype(np.float32)
 _NO_CLASS = -2
 _VISITED = np.iinfo(np.int32).max
+# A squared distance and its estimate are each at most _WIDER times the other, plus a floor. A limit from an estimate
+# crosses that gap twice, and a third time covers the rounding.
+_WIDER = 1.001
 _NO_LIMIT = np.float32(1e37)
 _CLIPPED = 1e12  # A limit this wide may rest on clipped coordinates, which understate a distance.
 
@@ -75,13 +82,9 @@ def search_tree(search: Search, first_way: int, nearest: Nearest, walk: Walk) ->
 
 @helper
 def _walk(search: Search, query: int, way: int, nearest: Nearest, walk: Walk) -> bool:
-    """Returns whether the result holds.
-
-    BY_VOTE: if the first candidates are all of one class, nearer ones of that class would change nothing. Then only
-    the other classes are searched, and it gives up on finding one within the limit.
-    """
+    """Returns whether the result holds."""
     tree, place, candidates, k = search.tree, search.places[query], walk.candidates, nearest.rows.shape[1]
-    depth, factor, floor = len(tree.offsets) - 2, search.gain * search.gain * 1.001, _rounding_floor(place)
+    depth, factor, floor = len(tree.offsets) - 2, search.gain * search.gain * _WIDER, _rounding_floor(place)
     limit, level, found, winner = _NO_LIMIT, 0, 0, _NO_CLASS
     ladder, under = fill(load(_RUNGS, 0, FANOUT), 0), fill(load(_LANE_NUMBERS, 0, FANOUT), 0)
     walk.path[0] = 0
@@ -121,7 +124,7 @@ def _walk(search: Search, query: int, way: int, nearest: Nearest, walk: Walk) ->
                 ladder, counted = load(_RUNGS, 0, FANOUT) * _farthest(candidates, found), 0
             for at in range(np.uint64(counted), np.uint64(found)):
                 under += where(ladder >= candidates.estimates[at], fill(under, 1), 0)
-            limit = min(np.float32(lowest(where(under >= k, ladder, _NO_LIMIT)) * 1.003 + 3 * floor), limit)
+            limit = min(np.float32(lowest(where(under >= k, ladder, _NO_LIMIT)) * _WIDER**3 + 3 * floor), limit)
             if way == BY_VOTE:
                 found = keep_within(candidates, found, limit)
                 winner, way = _only_class(candidates, found, search.classes), BY_LADDER

@@ -74,6 +74,8 @@ def _compiling(helpers: list[Function]) -> Iterator[None]:
 
 
 class _Unoptimised(CPUCodeLibrary):
+    """Only links its modules, where Numba's own library also optimises them and makes machine code."""
+
     def add_llvm_module(self, module: Any) -> None:
         self._final_module.link_in(module)
 
@@ -86,8 +88,9 @@ class _Unoptimised(CPUCodeLibrary):
 @cache
 def _lowered(function: Function, *arguments: Any) -> Any:
     flags = Flags()
-    flags.nrt, flags.error_model, flags.forceinline = False, "numpy", True
-    flags.no_compile = flags.no_rewrites = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.nrt, flags.error_model, flags.forceinline = _OPTIONS["_nrt"], _OPTIONS["error_model"], True
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True  # Only `entry` will call it.
+    flags.no_rewrites = True  # They fuse expressions on whole arrays, of which kernels have none.
     context = cpu_target.target_context
     library = _Unoptimised(context.codegen(), function.__name__)
     return compile_extra(cpu_target.typing_context, context, function, arguments, None, flags, {}, library=library)

@@ -106,10 +106,6 @@ def bits(mask: Vector) -> Any:
     """A comparison of up to 64 lanes as an int64, with lane 0 in the lowest bit."""
 
 
-def bit_count(word: Any) -> Any:
-    """The number of set bits of a 64-bit integer."""
-
-
 def trailing_zeros(word: Any) -> Any:
     """The position of the lowest set bit of a 64-bit integer."""
 

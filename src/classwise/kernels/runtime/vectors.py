@@ -293,11 +293,6 @@ def _bits(call: Call) -> Any:
     return call.builder.zext(call.builder.bitcast(call.values[0], ir.IntType(call.kinds[0].lanes)), I64)
 
 
-@primitive(simd.bit_count, lambda word: types.int64)
-def _bit_count(call: Call) -> Any:
-    return call.intrinsic("ctpop", call.values[0])
-
-
 @primitive(simd.trailing_zeros, lambda word: types.int64)
 def _trailing_zeros(call: Call) -> Any:
     return call.intrinsic("cttz", call.values[0], ir.IntType(1)(0))

@@ -30,6 +30,7 @@ MOST_CLASSES = 300
 _COST = 10.0
 _SEARCHED_ROWS = 10_000
 _SEARCH_STEP = 4.0
+_GREATEST_EXPONENT = 1e4  # Of most points. Kernel values come from differences of those, in float32.
 
 
 @dataclass(eq=False, repr=False)
@@ -60,8 +61,11 @@ class KernelSVM(Method):
         X = dense(samples.X)
         centre = np.asarray(X.mean(axis=0, dtype=np.float64))  # No distance depends on it, but float32 does.
         points = tiled(Batch.of(X), centre, gain)[0].transpose(0, 2, 1).reshape(-1, samples.width + 1)
-        if not points[:, -1].min() > -1e30:
-            raise DataError("the features are too large for a kernel SVM as they are; use --scale standard")
+        exponents = -points[: len(samples), -1]
+        if not (exponents.max() < 1e30 and np.quantile(exponents, 0.9) < _GREATEST_EXPONENT):
+            raise DataError(
+                "the features are too spread out for a kernel SVM; use --scale standard, or a lower --gamma"
+            )
         return self._pairs(samples, points, centre, gain)
 
     def _pairs(self, samples: Samples, points: np.ndarray, centre: np.ndarray, gain: np.ndarray) -> Fit:

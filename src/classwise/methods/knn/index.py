@@ -17,6 +17,7 @@ _EXPLAINED = 0.85  # The share of the variance that a projection keeps.
 _SEED_FEATURES = 30
 _OUTLYING = 1000  # Times the reach of most rows.
 _VAST = 1e12
+_LEAST_EXTENT = 1e-140  # Squares of less would vanish in float64.
 
 
 class Index(Protocol):
@@ -32,7 +33,7 @@ def index_for(library: np.ndarray, classes: np.ndarray) -> Index:
     sampled = np.sort(shuffle_keys(np.arange(_SAMPLED_ROWS)) % np.uint64(rows))
     sample = library[sampled if rows >= 512 else sampled[::5]].astype(np.float64)
     centre, extent = _bulk(sample)
-    gain = 1 / extent
+    gain = 1 / max(extent, _LEAST_EXTENT)
     sample = (sample - centre) * gain
     sample = sample[abs(sample).max(axis=1) < _OUTLYING]
     if features <= _TREE_FEATURES:
@@ -204,8 +205,8 @@ class PrunedIndex:
         self.chunk_rows = self.exact.chunk_rows
 
     def search(self, queries: np.ndarray, nearest: Nearest, for_vote: bool = False) -> None:
-        places, shape = self.embedding(queries), (len(queries), 2 * nearest.rows.shape[1] + 4)
-        seeds = nearest._replace(squares=np.full(shape, np.inf), rows=np.full(shape, -1))
+        places = self.embedding(queries)
+        seeds = Nearest.empty(len(queries), 2 * nearest.rows.shape[1] + 4, nearest.groups, nearest.left_out)
         self.seeding.search(np.ascontiguousarray(places[:, :_SEED_FEATURES]), seeds)
         offer_rows(self.library, queries, seeds.rows, nearest)
         nearest.squares[:], nearest.rows[:] = nearest.squares[:, -1:].copy(), -1

@@ -10,7 +10,7 @@ from classwise.core import limits
 from classwise.core.blas import serial_blas
 from classwise.core.threads import run_all, slices
 from classwise.kernels.batch import NATIVE_DTYPES, Batch
-from classwise.kernels.neighbors.nearest import Nearest, offer_sparse, vote
+from classwise.kernels.neighbors.nearest import NO_GROUPS, Nearest, offer_sparse, vote
 from classwise.kernels.posterior import NO_PROBABILITIES
 from classwise.kernels.sparse import Sparse
 from classwise.methods.knn.duplicates import index_without_copies
@@ -18,7 +18,6 @@ from classwise.methods.knn.index import Index, PlainIndex
 from classwise.methods.model import Rule, has_shape, rows_for
 
 _QUERIES_WORTH_AN_INDEX = 16
-_NO_GROUPS = np.empty(0, np.int64)
 
 
 class Neighbors(NamedTuple):
@@ -108,12 +107,12 @@ class Library(Rule, kind="library"):
         index: Index,
         queries: Any,
         k: int,
-        groups: np.ndarray = _NO_GROUPS,
-        left_out: np.ndarray = _NO_GROUPS,
+        groups: np.ndarray = NO_GROUPS,
+        left_out: np.ndarray = NO_GROUPS,
         for_vote: bool = False,
     ) -> Nearest:
         count = len(queries.starts) - 1 if self.takes_sparse else len(queries)
-        nearest = Nearest(np.full((count, k), np.inf), np.full((count, k), -1), groups, left_out)
+        nearest = Nearest.empty(count, k, groups, left_out)
         if self.takes_sparse:
             transposed, norms = self._postings
             products = queries.times_sparse(transposed, len(norms))

@@ -82,7 +82,7 @@ def one_versus_one(
             24.0 * len(pairs) * samples.width, f"the weights of {len(pairs):,} pairs", "use --ensemble 1vr"
         )
     planes = np.empty((len(pairs), 1 if as_supports else samples.width + 1))
-    coefficients, sigmoids = np.zeros((len(samples) * as_supports, count)), np.empty((2, len(pairs)))
+    coefficients, sigmoids = np.zeros((len(samples) if as_supports else 0, count)), np.empty((2, len(pairs)))
 
     def train(index: int) -> None:
         first, second = pairs[index]

@@ -11,7 +11,7 @@ from classwise.core.threads import run_all
 from classwise.kernels.batch import Batch
 from classwise.kernels.posterior import elect, softmax
 from classwise.kernels.runtime.simd import aligned, blocks
-from classwise.kernels.sparse import Sparse
+from classwise.kernels.sparse import Sparse, places_among
 from classwise.kernels.trees import sliced, walk
 from classwise.kernels.trees.nodes import Nodes, Outcomes, Units
 from classwise.methods.model import Rule, has_shape
@@ -95,7 +95,7 @@ class Ensemble(Rule):
         raise NotImplementedError
 
     def prepare(self, rows: int) -> None:
-        if rows >= FEWEST_ROWS and not self.takes_sparse and "sliced" not in self.__dict__:
+        if rows >= FEWEST_ROWS and "sliced" not in self.__dict__:
             self.__dict__["sliced"] = Sliced.of(self.nodes, self.roots, len(self.centre), self.class_count)
 
     @property
@@ -110,9 +110,8 @@ class Ensemble(Rule):
     def _narrowed(self) -> tuple["Ensemble", np.ndarray]:
         """These trees on only the features that they use and one for all others; and the place of each feature."""
         is_split = self.lefts > 0
-        used = np.unique(self.features[is_split])
-        places, features = np.full(len(self.centre), len(used)), self.features.copy()
-        places[used] = np.arange(len(used))
+        used = np.bincount(self.features[is_split], minlength=len(self.centre)) > 0
+        places, features = places_among(used), self.features.copy()
         features[is_split] = places[features[is_split]]
         centre, gain = np.append(self.centre[used], 0), np.append(self.gain[used], 1)
         return replace(self, features=features, centre=centre, gain=gain), places

@@ -11,7 +11,7 @@ from classwise.core.threads import Team, slices, thread_count
 from classwise.kernels.batch import Batch
 from classwise.kernels.posterior import score_blocks, softmax
 from classwise.kernels.runtime.simd import DOUBLE_LANES, aligned, blocks
-from classwise.kernels.sparse import Sparse
+from classwise.kernels.sparse import Sparse, places_among
 from classwise.kernels.steps import CLASS_LANES, Steps, sum_tables
 from classwise.kernels.trees import stumps
 from classwise.kernels.trees.newton import LARGEST_STEP, RIDGE
@@ -59,7 +59,7 @@ class StepTables(Rule, kind="step-tables"):
 
     def decide(self, rows: Batch | Sparse, codes: np.ndarray, probabilities: np.ndarray) -> None:
         if isinstance(rows, Sparse):
-            places, narrow = self._narrowed
+            narrow, places = self._narrowed
             narrow.decide(Batch.of(rows.selected(places, len(narrow.starts) - 1)), codes, probabilities)
             return
         classes = len(self.offsets)
@@ -72,14 +72,13 @@ class StepTables(Rule, kind="step-tables"):
         softmax(scores, self.offsets, np.arange(classes + 1), np.inf, blocks(classes), codes, probabilities)
 
     @cached_property
-    def _narrowed(self) -> tuple[np.ndarray, "StepTables"]:
+    def _narrowed(self) -> tuple["StepTables", np.ndarray]:
         """The same rule on only the features that it splits and a last, idle one; and each feature's place there."""
         sizes = np.diff(self.starts)
         used = sizes > 1
         steps = np.append(np.flatnonzero(np.repeat(used, sizes)), len(self.thresholds) - 1)
         starts = np.cumsum([0, *sizes[used], 1])
-        places = np.where(used, used.cumsum() - 1, used.sum())
-        return places, StepTables(self.thresholds[steps], starts, self.table[steps], self.offsets)
+        return StepTables(self.thresholds[steps], starts, self.table[steps], self.offsets), places_among(used)
 
     @property
     def takes_sparse(self) -> bool:
@@ -87,7 +86,7 @@ class StepTables(Rule, kind="step-tables"):
 
     @property
     def chunk_rows(self) -> int:
-        used = len(self._narrowed[1].starts)
+        used = len(self._narrowed[0].starts)
         return rows_for(used * (100 + 4 * len(self.offsets)) + len(self.starts), 8 * (used + len(self.offsets)))
 
     def is_sound(self, features: int, classes: int) -> bool:
@@ -173,11 +172,8 @@ class _Booster:
         whole = self.sums.reshape(-1, 2, GROUP).transpose(1, 0, 2).reshape(2, -1)[:, :count]
         sides = np.array([left, whole - left])
         leaves = self.rate * np.clip(-sides[:, 0] / (np.maximum(sides[:, 1], 0) + RIDGE), -LARGEST_STEP, LARGEST_STEP)
-        leaves *= (
-            (count - 1)
-            / count
-            * (np.diff(self.binned.offsets[[features.astype(int), features.astype(int) + 1]], axis=0) > 1)
-        )
+        is_constant = self.binned.offsets[features.astype(int) + 1] - self.binned.offsets[features.astype(int)] <= 1
+        leaves = np.where(is_constant, 0, leaves * ((count - 1) / count))
         self.rounds.append(np.column_stack([features, bins, *leaves]))
         self._add(self.rounds[-1])
         return self._update()

@@ -1,11 +1,13 @@
 """What a derived feature is."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from classwise.core.errors import DataError, listing
+from classwise.core.names import find_name
 from classwise.recipe.inputs import Catalogue, Input, nearest_to_role
 from classwise.recipe.stages.block import Block
 
@@ -47,6 +49,11 @@ def places_of(band: str, inputs: Sequence[Input], user: str) -> dict[str | None,
     at = Catalogue(bands).find(Input.called(band))
     if at is None:
         at = nearest_to_role(bands, Input.called(band).role)
+    spellings = [re.sub(r"\W+", "_", item.name).strip("_") for item in bands]  # As a formula can have them.
     if at is None:
-        raise DataError(f"{user} needs the band {band}, but there are only {listing(bands)}; use one of those names")
+        at = find_name(band, spellings)
+    if at is None:
+        raise DataError(
+            f"{user} needs the band {band}, but there are only {listing(spellings)}; write a formula on those"
+        )
     return {item.date: place for place, item in enumerate(inputs) if item.band == bands[at]}

@@ -6,7 +6,7 @@ import numpy as np
 
 from classwise.core import limits
 from classwise.core.errors import OptionError
-from classwise.kernels.windows import Moments, fill_weights, window_moments, window_scratch
+from classwise.kernels.windows import Moments, Runs, fill_weights, window_moments
 from classwise.recipe.inputs import Input
 from classwise.recipe.stages.feature import Canvas, Feature
 
@@ -26,8 +26,8 @@ class WindowMoment(Feature):
         twins = [own for own in canvas.places if isinstance(own, WindowMoment) and own.size == self.size]
         planes = {own.kind: canvas.places[own] for own in twins}
         canvas.done.update(twins)
-        scratch, weights = window_scratch(block.shape[1], self.size), np.empty(block.shape)
-        fill_weights(canvas.hidden.view(np.uint8), self.size, scratch, weights)
+        runs, weights = Runs.of(block.shape[1], self.size), np.empty(block.shape)
+        fill_weights(canvas.hidden.view(np.uint8), self.size, np.empty((2, block.shape[1] + self.size)), weights)
         for at, place in enumerate(self.places):
             moments = Moments(*(planes[kind][at] if kind in planes else none for kind in ("mean", "std")))
-            window_moments(block.values[place], weights, self.size, block.coding[place], scratch, moments)
+            window_moments(block.values[place], weights, self.size, block.coding[place], runs, moments)
