@@ -76,7 +76,7 @@ def gauss_classification():
         "pgaussclassification, 10M objects",
         f"pgaussclassification g x c {base} {objects} {WORK}/ours.pan",
         peers,
-        5,
+        2,
         check,
     )
 

@@ -1,5 +1,6 @@
 """A model's inputs on one grid, read a window at a time."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -18,6 +19,9 @@ from classwise.recipe.stages.block import Block
 from classwise.recipe.stages.preparation import Preparation
 from classwise.recipe.timeline import Timeline
 
+_TILE, _FEWEST_ROWS = 256, 16  # Of an output.
+_CODE_BYTES = 8
+_ENOUGH_WINDOWS = 32
 _WINDOW_BYTES = 24 * 2**20
 _SERIES_BYTES = 96 * 2**20  # A smaller window would decode each block of each date many times.
 _REFLECTANCE_OFFSETS = (-0.1, -0.2, -1000, -2000)  # Sentinel-2's and Landsat's, in reflectance and in counts.
@@ -52,20 +56,29 @@ class Scene:
     def window_shape(self, output_bytes: int = 0) -> tuple[int, int]:
         """Rows and columns of a window that holds whole blocks of the input, and whole tiles of an output."""
         rows, columns = min(self.bands, key=lambda band: round(band.grid.step / self.grid.step, 3)).block
-        pixel_bytes, read_bytes, room = output_bytes + 8, self.reader.pixel_bytes, _WINDOW_BYTES
-        is_striped = columns >= self.grid.width and rows <= 512
+        work_bytes, read_bytes = output_bytes + _CODE_BYTES, self.reader.pixel_bytes
         if self.preparation:
-            read_bytes, room = read_bytes + len(self.inputs) * self.dtype.itemsize, _SERIES_BYTES
-        if is_striped or self.preparation:
-            pixel_bytes += read_bytes
-        if is_striped:
-            rows, columns = 256, min(self.grid.width, max(room // (16 * 256 * pixel_bytes), 1) * 256)
+            read_bytes += len(self.inputs) * self.dtype.itemsize
+        if columns >= self.grid.width and rows <= 2 * _TILE:  # It is stored in strips.
+            pixel_bytes, room = work_bytes + read_bytes, _WINDOW_BYTES
+            tiles = (_SERIES_BYTES if self.preparation else room) // (_FEWEST_ROWS * _TILE * pixel_bytes)
+            rows, columns = _TILE, min(self.grid.width, max(tiles, 1) * _TILE)
         else:
-            least = 512 if read_bytes <= 64 else 256
-            rows, columns = (-(-max(extent, least) // 256) * 256 for extent in (rows, columns))
-        while rows % 32 == 0 and rows * columns * pixel_bytes > (_WINDOW_BYTES if is_striped else room):
+            pixel_bytes, room = (
+                (work_bytes + read_bytes, _SERIES_BYTES) if self.preparation else (work_bytes, _WINDOW_BYTES)
+            )
+            least = 2 * _TILE if read_bytes <= 64 else _TILE
+            rows, columns = (math.ceil(max(extent, least) / _TILE) * _TILE for extent in (rows, columns))
+            while self._is_worth_widening(rows * columns, work_bytes + read_bytes):
+                columns *= 2
+        while rows % (2 * _FEWEST_ROWS) == 0 and rows * columns * pixel_bytes > room:
             rows //= 2
         return rows, columns
+
+    def _is_worth_widening(self, pixels: int, pixel_bytes: int) -> bool:
+        """Each window has a cost of its own, which shows where pixels are light and windows many."""
+        is_one_of_many = self.grid.width * self.grid.height > 2 * _ENOUGH_WINDOWS * pixels
+        return is_one_of_many and 2 * pixels * pixel_bytes <= _WINDOW_BYTES / 2
 
     def windows(self, output_bytes: int = 0) -> list[Window]:
         return self.grid.windows(*self.window_shape(output_bytes))
