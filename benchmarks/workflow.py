@@ -164,6 +164,10 @@ def finishing(side=7000, with_peers=True):
             f"clean {first} --majority 5 -o {WORK}/ours.tif",
             {"OpenCV and rasterio": f"{PEER} majority {first} 5 {WORK}/theirs.tif"},
         ),
+        "clean --min-area 20px": (
+            f"clean {first} --min-area 20px -o {WORK}/ours.tif",
+            {"GDAL's sieve": f"{PEER} sieve {first} 20 {WORK}/theirs.tif"},
+        ),
         "cluster": (
             f"cluster {image} -o {WORK}/ours.tif",
             {"scikit-learn and rasterio": f"{PEER} cluster {image} {WORK}/theirs.tif"},

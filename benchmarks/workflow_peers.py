@@ -85,6 +85,14 @@ def majority(map, size, output):
             out.write(classes, 1, window=window)
 
 
+def sieve(map, pixels, output):
+    from rasterio import features
+
+    classes = rasterio.open(map, num_threads="all_cpus").read(1)
+    with written_like(map, output) as out:
+        out.write(features.sieve(classes, int(pixels), mask=classes > 0), 1)
+
+
 def cluster(scene, output):
     from sklearn.cluster import KMeans
 

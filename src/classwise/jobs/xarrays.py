@@ -5,29 +5,37 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from rasterio.windows import Window
 
 from classwise.core.errors import DataError
 from classwise.core.names import distinct_names, is_generic
+from classwise.core.threads import stream
 from classwise.distributed.arrays import is_lazy, lazily, over_chunks
 from classwise.inputs.images import overridden, timeline_of
 from classwise.inputs.models import as_model
 from classwise.inputs.sources import library_of, name_of
 from classwise.inputs.xarrays import XarrayBand, by_date, grid_of, spatial_dims, time_dim, xarray_bands
 from classwise.jobs.boundary import job
+from classwise.kernels.batch import REJECTED
 from classwise.methods.model import Model
 from classwise.options.outputs import ContextOptions
 from classwise.options.reading import CloudOptions, MatchOptions, SeriesOptions, ValueOptions
 from classwise.pipeline.arrays import NAME, ArrayTask
 from classwise.pipeline.classify import sieve_of, stages_of
+from classwise.pipeline.sieving import sieved
 from classwise.raster.fill import probe_windows
+from classwise.raster.grid import Grid
 from classwise.raster.hectares import ground_spacing
 from classwise.raster.legend import Legend
 from classwise.raster.quality import FMASK, named_scheme
 from classwise.recipe import Input, Recipe, bind
 from classwise.recipe.stages.block import halo_of, needs_spacing
+from classwise.recipe.stages.patches import Patches
 from classwise.recipe.stages.preparation import Observed, Preparation
 from classwise.recipe.stages.sieve import Sieve
 from classwise.recipe.timeline import Timeline
+
+_SIEVED_SHAPE = 1024, 1024
 
 
 @job
@@ -113,7 +121,7 @@ def classify_xarray(
         values = task.run(data, examined, None if spacing is None else np.broadcast_to(spacing, (2, *data.shape[1:])))
         facts = {} if examined.outside_training is None else {"outside_training": examined.outside_training}
     for sieve in () if probabilities else sieves:
-        whole = partial(_sieved, sieve, legend)
+        whole = partial(_sieved, sieve, grid, legend)
         values = values.rechunk({-2: -1, -1: -1}).map_blocks(whole, dtype=dtype) if is_lazy(values) else whole(values)
     values = values.reshape(layers, *stack.shape[1:])
 
@@ -130,11 +138,20 @@ def classify_xarray(
     )
 
 
-def _sieved(sieve: Sieve, legend: Legend, maps: np.ndarray) -> np.ndarray:
+def _sieved(sieve: Sieve, grid: Grid, legend: Legend, maps: np.ndarray) -> np.ndarray:
     maps = maps.copy()
-    for image in np.ndindex(maps.shape[:-2]):
-        maps[image] = sieve.applied(maps[image].astype(np.int32), np.isin(maps[image], legend.values))
+    windows = grid.windows(*_SIEVED_SHAPE)
+    for image in (maps[place] for place in np.ndindex(maps.shape[:-2])):
+        tiles = stream(partial(_patches, legend, image), windows)
+        with sieved(tiles, windows, sieve.pixels, len(legend.table)) as read:
+            for window in windows:
+                image[window.toslices()] = legend.table[read(window)]
     return maps
+
+
+def _patches(legend: Legend, image: np.ndarray, window: Window) -> Patches:
+    codes = legend.entries_of(image[window.toslices()])
+    return Patches.of(np.where(codes == len(legend.values), REJECTED, codes))
 
 
 def _bound(bands: list[XarrayBand], model: Model, value_options: ValueOptions, by_position: bool) -> list[XarrayBand]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from classwise.kernels.batch import MISSING, REJECTED, store_within
-from classwise.kernels.runtime import Strided, helper, kernel
+from classwise.kernels.runtime import Strided, kernel
 from classwise.kernels.runtime.simd import fill, load, maximum, where
 
 
@@ -27,47 +27,6 @@ def _tally(codes: np.ndarray, row_weights: np.ndarray, sums: np.ndarray) -> None
         line, weight = codes[row], row_weights[row]
         for i in range(len(line)):
             sums[i & 3, line[i]] += weight
-
-
-@kernel
-def number_patches(
-    starts: np.ndarray, lengths: np.ndarray, values: np.ndarray, width: int, patches: np.ndarray
-) -> None:
-    """Number, in reading order, the patches of one value that touch by an edge or a corner.
-
-    They are runs along the rows, which start at row * width + column. `patches` first holds a union-find forest.
-    """
-    above = 0
-    for i in range(len(starts)):
-        patches[i] = i
-        row_start = starts[i] - starts[i] % width
-        reach_from = max(starts[i] - 1, row_start) - width
-        reach_to = min(starts[i] + lengths[i], row_start + width - 1) - width
-        while starts[above] + lengths[above] <= reach_from:
-            above += 1
-        other = above
-        while starts[other] <= reach_to:
-            if values[other] == values[i]:
-                _unite(patches, i, other)
-            other += 1
-    count = 0
-    for i in range(len(starts)):  # A parent always comes first, so it has its number by now.
-        if patches[i] == i:
-            patches[i] = count
-            count += 1
-        else:
-            patches[i] = patches[patches[i]]
-
-
-@helper
-def _unite(parents: np.ndarray, a: int, b: int) -> None:
-    while parents[a] != a:
-        parents[a] = parents[parents[a]]
-        a = parents[a]
-    while parents[b] != b:
-        parents[b] = parents[parents[b]]
-        b = parents[b]
-    parents[max(a, b)] = min(a, b)
 
 
 @kernel

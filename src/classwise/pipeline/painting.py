@@ -11,13 +11,13 @@ from rasterio.windows import Window
 from classwise.core.progress import phase
 from classwise.core.records import record
 from classwise.core.threads import distribute, stream
-from classwise.kernels.batch import MISSING, REJECTED
 from classwise.kernels.maps import look_up
 from classwise.pipeline.sieving import sieved
 from classwise.raster.grid import Grid
 from classwise.raster.hectares import PixelAreas, measured
 from classwise.raster.writer import Draft
 from classwise.recipe.stages.block import Block
+from classwise.recipe.stages.patches import Patches
 from classwise.recipe.stages.sieve import Sieve
 
 Progress = Callable[[int, int], None]
@@ -30,6 +30,11 @@ class Tile(NamedTuple):
     values: list[np.ndarray]  # For the map, and then each layer.
     pixels: np.ndarray
     hectares: np.ndarray
+    seen: Any
+
+
+class Unsieved(NamedTuple):
+    patches: Patches
     seen: Any
 
 
@@ -53,6 +58,11 @@ class Painter:
         layers = [layer(block) for layer in self.layers]
         return Tile(window, [values, *layers], pixels, hectares, self.observe and self.observe(block))
 
+    def patches(self, window: Window) -> Unsieved:
+        block = self.blocks(window)
+        assert block.codes is not None
+        return Unsieved(Patches.of(block.codes), self.observe and self.observe(block))
+
 
 class ClassTotals(NamedTuple):
     pixels: np.ndarray  # By class code, with rejected and then nodata pixels last.
@@ -73,7 +83,7 @@ def paint(
     pixel_bytes = 1 + 4 * sum(draft.dataset.count for draft in drafts[1:])
     together = max(_TASK_BYTES // (shape[0] * shape[1] * pixel_bytes), 1)
 
-    def reported(tiles: Generator[Tile, None, None]) -> Generator[Tile, None, None]:
+    def reported(tiles: Generator[Any, None, None]) -> Generator[Any, None, None]:
         with closing(tiles):
             for done, tile in enumerate(tiles, 1):
                 if collect:
@@ -85,17 +95,18 @@ def paint(
     phase("Writing the map")
     if not sieves:
         return _written(reported(distribute(painter, windows, together)), drafts, painter)
-    codes = np.array([*range(len(painter.table) - 2), REJECTED, MISSING], np.int16)
-    first = reported(distribute(replace(painter, table=codes, layers=()), windows, together))
-    with closing(first):
-        read = sieved(((tile.window, tile.values[0]) for tile in first), grid, sieves[0].pixels, len(codes))
+    first = reported(distribute(painter.patches, windows, together))
+    with (
+        closing(first),
+        sieved((tile.patches for tile in first), windows, sieves[0].pixels, len(painter.table)) as read,
+    ):
 
-    def blocks(window: Window) -> Block:
-        if painter.layers:  # They speak of the class that the sieve left.
-            return replace(painter.blocks(window), codes=read(window))
-        return Block(np.empty((0, window.height, window.width)), np.empty((0, 3)), codes=read(window))
+        def blocks(window: Window) -> Block:
+            if painter.layers:  # They speak of the class that the sieve left.
+                return replace(painter.blocks(window), codes=read(window))
+            return Block(np.empty((0, window.height, window.width)), np.empty((0, 3)), codes=read(window))
 
-    return _written(stream(replace(painter, blocks=blocks, observe=None), windows), drafts, painter)
+        return _written(stream(replace(painter, blocks=blocks, observe=None), windows), drafts, painter)
 
 
 def _written(tiles: Generator[Tile, None, None], drafts: Sequence[Draft], painter: Painter) -> ClassTotals:

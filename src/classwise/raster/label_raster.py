@@ -10,7 +10,7 @@ from rasterio.windows import Window
 from classwise.core import limits
 from classwise.core.errors import DataError, listing, note
 from classwise.core.threads import stream
-from classwise.kernels.maps import number_patches
+from classwise.kernels.patches import number_patches
 from classwise.raster.areas import Areas, Parts, PartsWindow, place_keys
 from classwise.raster.class_names import declared_names, tagged_names
 from classwise.raster.grid import Grid

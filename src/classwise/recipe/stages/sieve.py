@@ -8,6 +8,7 @@ import numpy as np
 
 from classwise.core.errors import DataError
 from classwise.recipe.stages.block import Block
+from classwise.recipe.stages.patches import Patches, chain_ends
 
 _FARTHEST = 48
 
@@ -39,9 +40,10 @@ def least_pixels(min_area: str | None, pixel_hectares: float | None) -> int:
 
 @dataclass(frozen=True)
 class Sieve:
-    """Gives each patch of fewer pixels the class of its largest neighbour. Pixels of a patch touch by their edges.
+    """Gives each patch of fewer pixels the class of its largest neighbour or, if that is small too, the class it gets.
 
-    Which neighbour is largest depends on the whole map. So a map is sieved whole, and this halo serves for scoring.
+    That is GDAL's rule. Which neighbour is largest depends on the whole map, so `pipeline.sieving` applies it to maps,
+    and this stage and its halo serve for scoring.
     """
 
     pixels: int
@@ -52,11 +54,7 @@ class Sieve:
 
     def __call__(self, block: Block) -> Block:
         assert block.codes is not None
-        return replace(block, codes=self.applied(block.codes.astype(np.int32), block.codes >= 0))
-
-    def applied(self, values: np.ndarray, is_classified: np.ndarray) -> np.ndarray:
-        from rasterio.features import sieve
-
-        if values.size < 2:
-            return values
-        return sieve(values, min(self.pixels, values.size - 1), mask=is_classified)
+        patches = Patches.of(block.codes)
+        ends = chain_ends(patches.neighbours(self.pixels).largest)
+        given = np.where(patches.sizes >= self.pixels, patches.codes, -1)
+        return replace(block, codes=patches.painted(given[ends]))

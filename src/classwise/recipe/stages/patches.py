@@ -1,0 +1,87 @@
+"""The patches of a tile of class codes. Pixels of a patch touch by their edges."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from classwise.kernels.patches import find_contacts, find_largest, join_parts
+
+
+class Joined(NamedTuple):
+    """Patches that are made of parts. One with a negative code has no size, so it neither takes nor gives a class."""
+
+    of_parts: np.ndarray
+    codes: np.ndarray
+    sizes: np.ndarray
+
+    @staticmethod
+    def of(contacts: np.ndarray, codes: np.ndarray, sizes: np.ndarray) -> "Joined":
+        """Parts join where they are in contact and have the same code."""
+        patches = np.empty(len(codes), np.int32)
+        own_codes = np.empty(int(join_parts(contacts, codes, patches)), np.int32)
+        own_codes[patches] = codes
+        own_sizes = np.bincount(patches, sizes).astype(np.int64)
+        return Joined(patches, own_codes, np.where(own_codes < 0, 0, own_sizes))
+
+
+class Neighbours(NamedTuple):
+    largest: np.ndarray  # For each small patch; on a tie, the one met first. Any other patch has itself.
+    contacts: np.ndarray  # For each small patch, the two runs by which it first meets that one.
+
+
+class Patches(NamedTuple):
+    width: int
+    starts: np.ndarray  # Of the runs along the rows, and then the tile's size.
+    of_runs: np.ndarray
+    codes: np.ndarray
+    sizes: np.ndarray
+
+    @staticmethod
+    def of(codes: np.ndarray) -> "Patches":
+        is_start = np.ones(codes.size + 1, bool)
+        np.not_equal(codes[:, 1:], codes[:, :-1], out=is_start[:-1].reshape(codes.shape)[:, 1:])
+        starts, width = np.flatnonzero(is_start).astype(np.int32), codes.shape[1]
+        run_codes = codes.take(starts[:-1]).astype(np.int32)
+        return Patches(width, starts, *Joined.of(_contacts(starts, width), run_codes, np.diff(starts)))
+
+    def at(self, pixels: np.ndarray) -> np.ndarray:
+        """The patch of each of some pixels, given as row * width + column."""
+        return self.of_runs[np.searchsorted(self.starts, pixels.astype(np.int32), "right") - 1]
+
+    def neighbours(self, least: int) -> Neighbours:
+        """Of the patches of fewer pixels than that."""
+        contacts, chosen = _contacts(self.starts, self.width), np.full(len(self.sizes), -1)
+        to_beat = np.where(is_small(self.sizes, least), 0, np.iinfo(np.int64).max)
+        find_largest(contacts, self.of_runs, self.sizes, to_beat, chosen)
+        small = np.flatnonzero(chosen >= 0)
+        largest, runs = np.arange(len(chosen)), np.zeros((len(chosen), 2), np.int32)
+        runs[small] = contacts[chosen[small]]
+        one, other = self.of_runs[runs[small].T]
+        largest[small] = np.where(one == small, other, one)
+        return Neighbours(largest, runs)
+
+    def painted(self, codes: np.ndarray) -> np.ndarray:
+        """The tile with these codes for its patches. Where one is negative, the patch keeps its own."""
+        codes = np.where(codes < 0, self.codes, codes).astype(np.int32)
+        return np.repeat(codes[self.of_runs], np.diff(self.starts)).reshape(-1, self.width)
+
+
+def _contacts(starts: np.ndarray, width: int) -> np.ndarray:
+    contacts = np.empty((3 * len(starts), 2), np.int32)
+    return contacts[: int(find_contacts(starts, width, contacts))]
+
+
+def is_small(sizes: np.ndarray, least: int) -> np.ndarray:
+    return (sizes > 0) & (sizes < least)
+
+
+def chain_ends(leads: np.ndarray) -> np.ndarray:
+    """Where each patch ends by following its lead, and then the lead of that. Two that lead to each other stop there.
+
+    A chain of largest neighbours has no longer loop, as each step goes to a larger pair or to one that was met earlier.
+    """
+    own = np.arange(len(leads))
+    ends = np.where(leads[leads] == own, own, leads)
+    while not np.array_equal(further := ends[ends], ends):
+        ends = further
+    return ends
