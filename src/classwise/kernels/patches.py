@@ -3,6 +3,9 @@
 import numpy as np
 
 from classwise.kernels.runtime import helper, kernel
+from classwise.kernels.runtime.simd import fill, load, store
+
+RUN_LANES = 16
 
 
 @kernel
@@ -65,15 +68,43 @@ def join_parts(contacts: np.ndarray, codes: np.ndarray, patches: np.ndarray) -> 
 
 
 @kernel
-def find_largest(
-    contacts: np.ndarray, patches: np.ndarray, sizes: np.ndarray, to_beat: np.ndarray, chosen: np.ndarray
+def add_parts(
+    patches: np.ndarray, codes: np.ndarray, sizes: np.ndarray, patch_codes: np.ndarray, patch_sizes: np.ndarray
 ) -> None:
-    """Give each patch the first of its contacts with its largest neighbour, if that is larger than `to_beat` says."""
+    """Parts with a negative code add nothing to the size."""
+    for i in range(len(patches)):
+        patch = np.uint64(patches[i])
+        patch_codes[patch] = codes[i]
+        patch_sizes[patch] += sizes[i] if codes[i] >= 0 else 0
+
+
+@kernel
+def find_largest(
+    contacts: np.ndarray,
+    patches: np.ndarray,
+    sizes: np.ndarray,
+    to_beat: np.ndarray,
+    largest: np.ndarray,
+    met_at: np.ndarray,
+) -> None:
+    """Give each patch its largest neighbour, if that has a size over `to_beat`, and their first contact."""
     for at in range(len(contacts)):
         later, earlier = np.uint64(patches[np.uint64(contacts[at, 0])]), np.uint64(patches[np.uint64(contacts[at, 1])])
-        for own, other in ((later, earlier), (earlier, later)):
-            if (sizes[other] > to_beat[own]) & (own != other):
-                to_beat[own], chosen[own] = sizes[other], at
+        is_border = np.int64(later != earlier)  # As a factor, it spares a branch that goes either way.
+        if sizes[earlier] * is_border > to_beat[later]:
+            to_beat[later], largest[later], met_at[later] = sizes[earlier], earlier, at
+        if sizes[later] * is_border > to_beat[earlier]:
+            to_beat[earlier], largest[earlier], met_at[earlier] = sizes[later], later, at
+
+
+@kernel
+def paint_runs(starts: np.ndarray, patches: np.ndarray, codes: np.ndarray, out: np.ndarray) -> None:
+    """Each run spills over into the next, which then paints over that. So `out` needs RUN_LANES more places."""
+    for run in range(len(patches)):
+        at, lanes = starts[run], fill(load(out, 0, RUN_LANES), codes[np.uint64(patches[run])])
+        while at < starts[run + 1]:
+            store(out, at, lanes)
+            at += RUN_LANES
 
 
 @helper

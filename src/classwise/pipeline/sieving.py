@@ -107,7 +107,7 @@ def _followed(
     """Where each patch's chain ends or leaves the tile, and the neighbours that the rim's patches have within it."""
     numbers = shared.of_parts[rim.parts]
     patches.sizes[rim.patches] = shared.sizes[numbers]
-    largest, contacts = patches.neighbours(least)
+    largest, met_at, contacts = patches.neighbours(least)
     ends = np.where(patches.sizes >= least, len(shared.sizes) + patches.codes, -1)
     ends[rim.patches] = numbers
     leads = largest.copy()
@@ -116,7 +116,7 @@ def _followed(
 
     is_taker = largest[rim.patches] != rim.patches
     takers = rim.patches[is_taker]
-    rows, columns = np.divmod(patches.starts[contacts[takers]].astype(np.int64), window.width)
+    rows, columns = np.divmod(patches.starts[contacts[met_at[takers]]].astype(np.int64), window.width)
     pixels = (window.row_off + rows[:, 0]) * width + window.col_off + columns.max(axis=1)
     turns = 2 * pixels + (rows[:, 0] == rows[:, 1])
     return ends, _Offers(numbers[is_taker], ends[largest[takers]], patches.sizes[largest[takers]], turns)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classwise.kernels.patches import find_contacts, find_largest, join_parts
+from classwise.kernels.patches import RUN_LANES, add_parts, find_contacts, find_largest, join_parts, paint_runs
 
 
 class Joined(NamedTuple):
@@ -18,15 +18,16 @@ class Joined(NamedTuple):
     def of(contacts: np.ndarray, codes: np.ndarray, sizes: np.ndarray) -> "Joined":
         """Parts join where they are in contact and have the same code."""
         patches = np.empty(len(codes), np.int32)
-        own_codes = np.empty(int(join_parts(contacts, codes, patches)), np.int32)
-        own_codes[patches] = codes
-        own_sizes = np.bincount(patches, sizes).astype(np.int64)
-        return Joined(patches, own_codes, np.where(own_codes < 0, 0, own_sizes))
+        count = int(join_parts(contacts, codes, patches))
+        joined = Joined(patches, np.empty(count, np.int32), np.zeros(count, np.int64))
+        add_parts(patches, codes, sizes, joined.codes, joined.sizes)
+        return joined
 
 
 class Neighbours(NamedTuple):
     largest: np.ndarray  # For each small patch; on a tie, the one met first. Any other patch has itself.
-    contacts: np.ndarray  # For each small patch, the two runs by which it first meets that one.
+    met_at: np.ndarray  # Which of the contacts is its first with that one.
+    contacts: np.ndarray  # Pairs of runs.
 
 
 class Patches(NamedTuple):
@@ -42,7 +43,7 @@ class Patches(NamedTuple):
         np.not_equal(codes[:, 1:], codes[:, :-1], out=is_start[:-1].reshape(codes.shape)[:, 1:])
         starts, width = np.flatnonzero(is_start).astype(np.int32), codes.shape[1]
         run_codes = codes.take(starts[:-1]).astype(np.int32)
-        return Patches(width, starts, *Joined.of(_contacts(starts, width), run_codes, np.diff(starts)))
+        return Patches(width, starts, *Joined.of(_contacts(starts, width), run_codes, np.diff(starts).astype(np.int64)))
 
     def at(self, pixels: np.ndarray) -> np.ndarray:
         """The patch of each of some pixels, given as row * width + column."""
@@ -50,20 +51,17 @@ class Patches(NamedTuple):
 
     def neighbours(self, least: int) -> Neighbours:
         """Of the patches of fewer pixels than that."""
-        contacts, chosen = _contacts(self.starts, self.width), np.full(len(self.sizes), -1)
+        count = len(self.sizes)
+        found = Neighbours(np.arange(count), np.empty(count, np.int64), _contacts(self.starts, self.width))
         to_beat = np.where(is_small(self.sizes, least), 0, np.iinfo(np.int64).max)
-        find_largest(contacts, self.of_runs, self.sizes, to_beat, chosen)
-        small = np.flatnonzero(chosen >= 0)
-        largest, runs = np.arange(len(chosen)), np.zeros((len(chosen), 2), np.int32)
-        runs[small] = contacts[chosen[small]]
-        one, other = self.of_runs[runs[small].T]
-        largest[small] = np.where(one == small, other, one)
-        return Neighbours(largest, runs)
+        find_largest(found.contacts, self.of_runs, self.sizes, to_beat, found.largest, found.met_at)
+        return found
 
     def painted(self, codes: np.ndarray) -> np.ndarray:
         """The tile with these codes for its patches. Where one is negative, the patch keeps its own."""
-        codes = np.where(codes < 0, self.codes, codes).astype(np.int32)
-        return np.repeat(codes[self.of_runs], np.diff(self.starts)).reshape(-1, self.width)
+        out = np.empty(self.starts[-1] + RUN_LANES, np.int32)
+        paint_runs(self.starts, self.of_runs, np.where(codes < 0, self.codes, codes).astype(np.int32), out)
+        return out[:-RUN_LANES].reshape(-1, self.width)
 
 
 def _contacts(starts: np.ndarray, width: int) -> np.ndarray:
