@@ -48,3 +48,12 @@ def _cgroup_numbers(controller: str, *files: str) -> Iterator[list[int]]:
         folder = _CGROUPS / controller / group.relative_to("/")
         with suppress(OSError, ValueError):  # No such group, or "max" for no limit.
             yield [int(word) for file in files for word in (folder / file).read_text().split()]
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Each window frees what the next one needs, and memory that goes back to the system is slow to get again.
+
+    The GNU C library keeps twice the largest block that was ever freed, if that was under 32 MiB.
+    """
+    bytes(31 * 2**20)

@@ -15,7 +15,7 @@ from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 from classwise.core.errors import OptionError
-from classwise.core.machine import core_count
+from classwise.core.machine import core_count, keep_freed_memory
 from classwise.core.progress import counted_steps
 
 Item = TypeVar("Item")
@@ -78,6 +78,7 @@ def _counted(results: Generator[Result, None, None], items: Iterable[Any]) -> Ge
 def _pooled(
     function: Callable[[Item], Result], items: Iterable[Item], ahead: int, operations: float
 ) -> Generator[Result, None, None]:
+    keep_freed_memory()
     is_small = operations < _THREAD_OPERATIONS or (isinstance(items, Sized) and len(items) < 2)
     threads = 1 if is_small else thread_count()
     if threads == 1:
