@@ -6,6 +6,7 @@ from scipy import ndimage, sparse, spatial, stats
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import classwise as cw
+from classwise.kernels.triangular import factorise
 from classwise.methods.knn import index
 from classwise.methods.registry import METHODS, method_named
 from classwise.samples import dense
@@ -107,3 +108,18 @@ def test_a_smoothed_map_of_several_tiles_equals_scipy(tmp_path):
     expected = np.where((votes == votes.max(axis=0)).sum(axis=0) > 1, truth, votes.argmax(axis=0) + 1)
     assert np.array_equal(read_raster(tmp_path / "m.tif"), expected)
     assert report.to_dict()["mapped_pixels"] == np.bincount(expected.ravel())[1:].tolist()
+
+
+@pytest.mark.parametrize("size", [0, 1, 3, 4, 17, 70])
+def test_cholesky_factors_equal_lapacks_and_leave_the_upper_triangle(size):
+    rows = np.random.default_rng(size).random((size + 5, size))
+    matrix = rows.T @ rows
+    factor = np.where(np.tri(size, dtype=bool), matrix, np.nan)
+    factorise(factor)
+    assert np.allclose(np.tril(factor), np.linalg.cholesky(matrix), rtol=0, atol=1e-11)
+    assert np.isnan(factor[np.triu_indices(size, 1)]).all()
+
+
+def test_a_matrix_that_is_not_positive_definite_has_no_cholesky_factor():
+    with pytest.raises(np.linalg.LinAlgError):
+        factorise(np.array([[1.0, 2.0], [2.0, 1.0]]))

@@ -1,10 +1,53 @@
-"""Substitution with a Cholesky factor, which NumPy lacks and SciPy is slow to import for."""
+"""Cholesky factors, which NumPy is slow to find, and substitution with them, which SciPy is slow to import for."""
 
 import numpy as np
 
 from classwise.kernels.posterior import from_blocks, to_blocks
-from classwise.kernels.runtime import kernel
-from classwise.kernels.runtime.simd import bits, fill, fma, get, put
+from classwise.kernels.runtime import helper, kernel
+from classwise.kernels.runtime.simd import DOUBLE_LANES, aligned, bits, fill, fma, get, load, put, store
+
+_PANEL_ROWS = DOUBLE_LANES // 2  # With four columns, eight registers of sums.
+
+
+def factorise(matrix: np.ndarray) -> None:
+    """Turn the lower triangle of a positive definite matrix into its Cholesky factor. The rest is left as it is."""
+    _factorise(matrix, aligned((len(matrix) + 3, _PANEL_ROWS), np.float64))
+    if not (matrix.diagonal() > 0).all():
+        raise np.linalg.LinAlgError("the matrix is not positive definite")
+
+
+@kernel
+def _factorise(matrix: np.ndarray, panel: np.ndarray) -> None:
+    """A panel of rows at a time, one in each lane. `panel[j]` is their column j of the factor."""
+    for top in range(0, len(matrix), _PANEL_ROWS):
+        last = min(top + _PANEL_ROWS, len(matrix)) - 1
+        for first in range(0, last + 1, 4):
+            p, q = matrix[first], matrix[min(first + 1, last)]
+            r, s = matrix[min(first + 2, last)], matrix[min(first + 3, last)]
+            a = b = c = d = fill(load(panel, 0, _PANEL_ROWS), 0)
+            for k in range(first):
+                x = load(panel, k * _PANEL_ROWS, _PANEL_ROWS)
+                a, b, c, d = fma(x, p[k], a), fma(x, q[k], b), fma(x, r[k], c), fma(x, s[k], d)
+            for at, sums in enumerate((a, b, c, d)):
+                store(panel, (first + at) * _PANEL_ROWS, sums)
+            for j in range(first, min(first + 3, last) + 1):
+                _finish_column(matrix, top, first, j, panel)
+
+
+@helper
+def _finish_column(matrix: np.ndarray, top: int, first: int, j: int, panel: np.ndarray) -> None:
+    """`panel[j]` comes with the products of the columns before `first`."""
+    sums = load(panel, j * _PANEL_ROWS, _PANEL_ROWS)
+    for k in range(first, j):
+        sums = fma(load(panel, k * _PANEL_ROWS, _PANEL_ROWS), matrix[j, k], sums)
+    own, lanes = panel[j], range(max(j - top, 0), min(_PANEL_ROWS, len(matrix) - top))
+    store(own, 0, sums)
+    for lane in lanes:
+        own[lane] = matrix[top + lane, j] - own[lane]
+    pivot = matrix[j, j] if j < top else np.sqrt(own[j - top])
+    store(own, 0, load(own, 0, _PANEL_ROWS) / pivot)
+    for lane in lanes:
+        matrix[top + lane, j] = own[lane]
 
 
 def whitened(factor: np.ndarray, rows: np.ndarray) -> np.ndarray:

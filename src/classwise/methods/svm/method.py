@@ -1,7 +1,7 @@
 """The SVM method: its options, its scaling, and the choice between training on rows and on moments."""
 
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, partial, reduce
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from classwise.core.errors import DataError
 from classwise.core.options import number, one_of, option
 from classwise.core.threads import run_all, slices
+from classwise.kernels import triangular
 from classwise.kernels.margins import MACHINES
 from classwise.kernels.sparse import Sparse
 from classwise.methods.method import Fit, MomentMethod, Summary
@@ -114,9 +115,9 @@ class SVM(MomentMethod):
         def ridge_of(classes: list[int]) -> Ridge:
             mean = np.average(means[classes], axis=0, weights=weights[classes])
             steps = (means[classes] - mean) * np.sqrt(weights[classes, None])
-            scatter = steps.T @ steps
-            for k in classes:
-                scatter += scatters[k]
+            scatter = reduce(np.add, (scatters[k] for k in classes))
+            for step in steps:
+                triangular.add_outer(scatter, step, 1.0, scatter)
             return Ridge.of(weights[classes].sum(), mean, scatter, penalty)
 
         def pull(ridge: Ridge, classes: list[int], rows: np.ndarray) -> Any:

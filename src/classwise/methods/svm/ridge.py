@@ -8,10 +8,11 @@ from classwise.kernels import triangular
 
 
 def cholesky(matrix: np.ndarray, ridge: float | np.ndarray) -> np.ndarray:
-    """The factor of matrix + diag(ridge), overwriting the matrix. Huge unscaled features swallow a plain ridge."""
+    """The factor of matrix + diag(ridge), in its lower triangle. Huge unscaled features swallow a plain ridge."""
     diagonal = np.einsum("ii->i", matrix)
     diagonal += np.maximum(ridge, 1e-13 * diagonal)
-    return np.linalg.cholesky(matrix)
+    triangular.factorise(matrix)
+    return matrix
 
 
 class Ridge(NamedTuple):
