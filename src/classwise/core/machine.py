@@ -56,4 +56,5 @@ def keep_freed_memory() -> None:
 
     The GNU C library keeps twice the largest block that was ever freed, if that was under 32 MiB.
     """
-    bytes(31 * 2**20)
+    block = bytes(31 * 2**20)
+    del block

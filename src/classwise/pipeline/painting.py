@@ -95,10 +95,10 @@ def paint(
     phase("Writing the map")
     if not sieves:
         return _written(reported(distribute(painter, windows, together)), drafts, painter)
-    first = reported(distribute(painter.patches, windows, together))
+    first, classes = reported(distribute(painter.patches, windows, together)), len(painter.table) - 2
     with (
         closing(first),
-        sieved((tile.patches for tile in first), windows, sieves[0].pixels, len(painter.table)) as read,
+        sieved((tile.patches for tile in first), windows, sieves[0].pixels, classes) as read,
     ):
 
         def blocks(window: Window) -> Block:

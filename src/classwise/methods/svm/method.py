@@ -1,7 +1,7 @@
 """The SVM method: its options, its scaling, and the choice between training on rows and on moments."""
 
 from dataclasses import dataclass, replace
-from functools import cache, partial, reduce
+from functools import cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -115,7 +115,9 @@ class SVM(MomentMethod):
         def ridge_of(classes: list[int]) -> Ridge:
             mean = np.average(means[classes], axis=0, weights=weights[classes])
             steps = (means[classes] - mean) * np.sqrt(weights[classes, None])
-            scatter = reduce(np.add, (scatters[k] for k in classes))
+            scatter = scatters[classes[0]].copy()
+            for k in classes[1:]:
+                scatter += scatters[k]
             for step in steps:
                 triangular.add_outer(scatter, step, 1.0, scatter)
             return Ridge.of(weights[classes].sum(), mean, scatter, penalty)

@@ -8,9 +8,9 @@ from classwise.kernels.patches import RUN_LANES, add_parts, find_contacts, find_
 
 
 class Joined(NamedTuple):
-    """Patches that are made of parts. One with a negative code has no size, so it neither takes nor gives a class."""
+    """Patches made of runs or other parts. One of a negative code has no size, and so takes and gives no class."""
 
-    of_parts: np.ndarray
+    patch_of_part: np.ndarray
     codes: np.ndarray
     sizes: np.ndarray
 
@@ -33,7 +33,7 @@ class Neighbours(NamedTuple):
 class Patches(NamedTuple):
     width: int
     starts: np.ndarray  # Of the runs along the rows, and then the tile's size.
-    of_runs: np.ndarray
+    patch_of_run: np.ndarray
     codes: np.ndarray
     sizes: np.ndarray
 
@@ -47,20 +47,20 @@ class Patches(NamedTuple):
 
     def at(self, pixels: np.ndarray) -> np.ndarray:
         """The patch of each of some pixels, given as row * width + column."""
-        return self.of_runs[np.searchsorted(self.starts, pixels.astype(np.int32), "right") - 1]
+        return self.patch_of_run[np.searchsorted(self.starts, pixels.astype(np.int32), "right") - 1]
 
     def neighbours(self, least: int) -> Neighbours:
         """Of the patches of fewer pixels than that."""
         count = len(self.sizes)
         found = Neighbours(np.arange(count), np.empty(count, np.int64), _contacts(self.starts, self.width))
         to_beat = np.where(is_small(self.sizes, least), 0, np.iinfo(np.int64).max)
-        find_largest(found.contacts, self.of_runs, self.sizes, to_beat, found.largest, found.met_at)
+        find_largest(found.contacts, self.patch_of_run, self.sizes, to_beat, found.largest, found.met_at)
         return found
 
     def painted(self, codes: np.ndarray) -> np.ndarray:
         """The tile with these codes for its patches. Where one is negative, the patch keeps its own."""
         out = np.empty(self.starts[-1] + RUN_LANES, np.int32)
-        paint_runs(self.starts, self.of_runs, np.where(codes < 0, self.codes, codes).astype(np.int32), out)
+        paint_runs(self.starts, self.patch_of_run, np.where(codes < 0, self.codes, codes).astype(np.int32), out)
         return out[:-RUN_LANES].reshape(-1, self.width)
 
 
