@@ -26,7 +26,7 @@ from classwise.kernels.trees.nodes import Nodes, Outcomes, Units, in_units
 
 TILE = 64
 _TILES_AT_ONCE = 16
-_TREES_BETWEEN_CHECKS = 6
+_TREES_AT_ONCE = 4
 _ONE, _HALF_WORD = np.uint64(1), np.uint64(32)
 
 
@@ -179,16 +179,17 @@ def walk_trees(
             for lane in range(TILE):
                 votes[tile, k, lane] = 0 if tiles.live[tile] >> np.uint64(lane) & _ONE else np.nan
     trees = len(roots) - 1
-    for tree in range(trees):
-        root, past_half = roots[tree], tree - trees // 2
-        own = Nodes(nodes.features[root:], nodes.thresholds[root:], nodes.lefts[root:])
-        if only_labels and past_half > 0 and past_half % _TREES_BETWEEN_CHECKS == 1:
-            for tile in range(len(votes)):
-                tiles.live[tile] &= _undecided(votes[tile], trees - tree)
-        for group in range((len(votes) + _TILES_AT_ONCE - 1) // _TILES_AT_ONCE):
-            for at in range(_descend(tiles, group * _TILES_AT_ONCE, own, work)):
-                place, rows = work.leaves.places[at], work.leaves.sets[at]
-                _add_outcome(outcomes, own.features[np.uint32(place)], rows, votes[place >> _HALF_WORD])
+    # A few trees take the tiles in turn, which keeps both their nodes and the tiles' votes in the cache.
+    for first in range(0, trees, _TREES_AT_ONCE):
+        for start in range(0, len(votes), _TILES_AT_ONCE):
+            if only_labels and first > trees // 2:
+                for tile in range(start, min(start + _TILES_AT_ONCE, len(votes))):
+                    tiles.live[tile] &= _undecided(votes[tile], trees - first)
+            for root in roots[first : min(first + _TREES_AT_ONCE, trees)]:
+                own = Nodes(nodes.features[root:], nodes.thresholds[root:], nodes.lefts[root:])
+                for at in range(_descend(tiles, start, own, work)):
+                    place, rows = work.leaves.places[at], work.leaves.sets[at]
+                    _add_outcome(outcomes, own.features[np.uint32(place)], rows, votes[place >> _HALF_WORD])
 
 
 @kernel
