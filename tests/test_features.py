@@ -154,6 +154,24 @@ def test_scores_are_those_of_the_map_that_is_written(scene, out):
     assert "after smoothing over 5 x 5 and a majority filter of 3 x 3" in str(report)
 
 
+@pytest.mark.parametrize("room", [1_000_000, 200_000], ids=["whole", "in windows"])
+def test_scores_include_a_minimum_area_that_removes_whole_islands(tmp_path, out, monkeypatch, room):
+    monkeypatch.setattr("classwise.pipeline.surroundings._MOST_PIXELS", room)
+    within = np.indices((480, 480)) % 160
+    is_island = ((within >= 60) & (within < 140)).all(axis=0)
+    is_labelled = (abs(within - 100) < 4).all(axis=0) | (abs(within - 20) < 4).all(axis=0)
+    image = write_raster(tmp_path / "i.tif", np.random.default_rng(0).normal(10 + 20 * is_island[None]))
+    report = cw.map_scene(image, (1 + is_island) * is_labelled, out, min_area="8000px")
+    assert (read_raster(out) == 1).all()
+    assert (report.validation.accuracy, report.without_context.accuracy) == (0.5, 1)
+
+
+def test_a_minimum_area_too_large_to_validate_is_told(fields, out, monkeypatch):
+    monkeypatch.setattr("classwise.pipeline.surroundings._MOST_PIXELS", 1000)
+    with pytest.warns(cw.ClasswiseWarning, match="sees too little of the map"):
+        cw.map_scene(*fields[:2], out, min_area="10001px")
+
+
 def test_no_sample_trains_within_a_halo_of_a_held_out_one():
     pixels = np.argwhere(np.random.default_rng(0).random((80, 80)) < 0.3)
     samples = cw.Samples.of(pixels, pixels.sum(axis=1) % 2, groups=pixels // 20 @ [4, 1])

@@ -78,3 +78,10 @@ def test_one_row_of_an_xarray_is_mapped_where_it_lies(out):
     cw.classify_raster(cw.EuclideanClassifier().fit(T_X, T_Y), row, out, as_is=True)
     with rasterio.open(out) as dataset:
         assert dataset.bounds == (EAST, NORTH + 10, EAST + 40, NORTH + 20)
+
+
+def test_an_empty_selection_of_an_xarray_is_refused(grid, halves):
+    model = cw.train(grid, labels=halves, folds=0).model
+    scene = xr.DataArray(read_raster(grid).reshape(model.n_features, -1, 2), dims=("band", "y", "x"))
+    with pytest.raises(cw.DataError, match="empty along y"):
+        cw.classify_xarray(model, scene.isel(y=[]))

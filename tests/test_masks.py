@@ -92,3 +92,14 @@ def test_a_mask_in_another_system_keeps_its_nodata_as_a_value(tmp_path, grid, ha
     mask = write_raster(tmp_path / "k.tif", G_MAP == 2, "uint8", crs=shifted, left=EAST - 100_000, nodata=0)
     cw.classify_raster(cw.train(grid, labels=halves, folds=0).model, grid, out, mask=mask, mask_values=[1])
     assert np.array_equal(read_raster(out), np.where(G_MAP == 2, 0, 1))
+
+
+def test_a_nameless_band_of_fmask_codes_is_pointed_out_until_it_is_the_mask(tmp_path, recwarn):
+    random = np.random.default_rng(0)
+    labels = random.integers(1, 3, (20, 20))
+    codes = np.resize([0, 0, 0, 2, 4], (20, 20))
+    image = write_raster(tmp_path / "stack.tif", np.int16([labels * 90 + random.integers(0, 50, (20, 20)), codes]))
+    with pytest.warns(cw.ClasswiseWarning, match='40% of the training pixels .* --mask "band_2" --mask-values 2,4'):
+        cw.train(image, labels=labels, folds=0)
+    assert cw.train(image, labels=labels, folds=0, mask="band_2", mask_values=[2, 4]).model.n_features == 1
+    assert not [own for own in recwarn if "Fmask" in str(own.message)]

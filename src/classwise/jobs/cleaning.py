@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from classwise.core.errors import OptionError, listing
+from classwise.core.errors import OptionError, listing, note
 from classwise.core.outputs import PathLike, check_outputs
 from classwise.inputs.class_maps import open_class_map
 from classwise.inputs.sources import Data
@@ -63,6 +63,8 @@ def clean(
     driver = Driver(scene, (class_map.reader(codes), *recipe.context_stages), shape)
     trained = trained_areas_tag(*class_map.trained_areas)
     sieves, painter = sieve_of(recipe, scene.grid), Painter(driver, legend.table, class_map.pixel_areas)
+    if recipe.min_area and not sieves:
+        note(f"a minimum area of {recipe.min_area} is no more than a pixel, so it changes nothing")
     with scene.opened(), Writer(scene.grid, shape[0], outputs.cog) as writer:
         pixels, hectares = paint(painter, scene.grid, shape, [writer.map(output, legend, trained)], sieves, progress)
         writer.finish()

@@ -27,6 +27,8 @@ from classwise.options.reading import AreaOptions, ImageOptions
 from classwise.options.training import ValidationOptions
 from classwise.pipeline.classify import sieve_of
 from classwise.pipeline.surroundings import Surroundings
+from classwise.raster.quality import FMASK, looks_like
+from classwise.raster.scene import Scene
 from classwise.recipe import Recipe
 from classwise.recipe.stages.block import halo_of
 from classwise.samples import Samples
@@ -36,6 +38,7 @@ from classwise.samples.splits import capped, capped_rows
 from classwise.samples.training_set import TrainingSet
 
 _SEARCHED_ROWS, _RARE_ROWS = 20_000, 200
+_SURVEYED_ROWS = 1000
 _SMOOTHING_SIZES, _SMALL_SMOOTHING = (1, 3, 5, 9), 5
 
 
@@ -119,6 +122,7 @@ class ImageStudy:
         reservoir = training_reservoir(self.image, self.options)
         pixels = sampled_pixels(self.image, reservoir)
         checked_classes(pixels.samples, self.image.areas.name)
+        _warn_of_cloud_codes(self.image.scene, pixels.samples.X)
         widest = self.image.recipe.with_context(smooth=max(self.sizes))
         halo = halo_of([*widest.feature_stages, *widest.context_stages])
         data = pixels.units(self.image.areas, self.options.block_size, halo)
@@ -190,3 +194,14 @@ class ImageStudy:
 
 def _summary(method: MomentMethod, samples: Samples, _: np.ndarray) -> Accumulator:
     return Accumulator.of(method, samples, reserved=1)
+
+
+def _warn_of_cloud_codes(scene: Scene, rows: np.ndarray) -> None:
+    """Stacks often end in an Fmask band without a name. Its values alone are too little to mask by."""
+    some = rows[:: len(rows) // _SURVEYED_ROWS + 1]
+    for item, values in zip(scene.inputs, some.T, strict=False):
+        if looks_like(set(np.unique(values).tolist())) is FMASK:
+            warn(
+                f"{item.name} of {scene.name} holds only codes like Fmask's, and {np.isin(values, (2, 4)).mean():.0%} "
+                f'of the training pixels would be cloud or shadow; if so, pass --mask "{item.name}" --mask-values 2,4'
+            )

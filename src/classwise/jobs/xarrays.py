@@ -75,6 +75,8 @@ def classify_xarray(
 
     if "xarray" not in library_of(scene):
         raise DataError(f"{name_of(scene)} is not a DataArray or Dataset; give it to classify_raster instead")
+    if empty := [name for name, size in scene.sizes.items() if not size]:
+        raise DataError(f"{NAME} is empty along {empty[0]}; a slice must run in the same direction as its coordinate")
     classifier = as_model(model).with_context(**context.fixed())
     offered = xarray_bands(scene, dim)
     bands = _bound(
@@ -143,7 +145,7 @@ def _sieved(sieve: Sieve, grid: Grid, legend: Legend, maps: np.ndarray) -> np.nd
     windows = grid.windows(*_SIEVED_SHAPE)
     for image in (maps[place] for place in np.ndindex(maps.shape[:-2])):
         tiles = stream(partial(_patches, legend, image), windows)
-        with sieved(tiles, windows, sieve.pixels, len(legend.table)) as read:
+        with sieved(tiles, windows, sieve.pixels, len(legend.values)) as read:
             for window in windows:
                 image[window.toslices()] = legend.table[read(window)]
     return maps

@@ -6,13 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from rasterio.windows import Window
 
+from classwise.core.errors import warn
 from classwise.core.threads import run_all
 from classwise.methods.model import Model, Prediction
 from classwise.pipeline.classify import sieve_of, with_classes
 from classwise.pipeline.driver import Driver
+from classwise.raster.grid import Grid
 from classwise.raster.scene import Scene
 from classwise.recipe import Recipe
 from classwise.recipe.stages.block import Block, halo_of, run_stages
+from classwise.recipe.stages.sieve import SCORED_PIXELS
 from classwise.samples.labels import rows_by_class
 from classwise.samples.splits import shuffle_keys
 
@@ -36,22 +39,18 @@ class Surroundings:
         """The recipes differ only in their context. `wanted` are the samples that may be scored."""
         self.contexts = [(*recipe.context_stages, *sieve_of(recipe, scene.grid)) for recipe in recipes]
         halo, driver = max(map(halo_of, self.contexts)), Driver(scene, recipes[0].feature_stages)
-        rows, columns = np.divmod(places, scene.grid.width)
-        cells = np.column_stack([groups, rows // _CELL, columns // _CELL])[wanted]
-        patches = np.unique(cells, axis=0, return_inverse=True)[1].ravel()
-        members = [wanted[own] for own in rows_by_class(patches, int(patches.max()) + 1)]
-
-        def window_of(own: np.ndarray) -> Window:
-            top, left = int(rows[own].min()), int(columns[own].min())
-            box = Window(left, top, int(columns[own].max()) - left + 1, int(rows[own].max()) - top + 1)
-            return scene.grid.widened(box, halo)
-
-        room, chosen = min(_MOST_PIXELS, _MOST_VALUES // recipes[0].n_features), []
-        for at in np.argsort(shuffle_keys(places[[own[0] for own in members]])):
-            chosen.append((window_of(members[at]), members[at]))
-            room -= chosen[-1][0].width * chosen[-1][0].height + 200  # A patch has a cost of its own.
-            if room < 0 and len(chosen) >= 20:
-                break
+        grid, room = scene.grid, min(_MOST_PIXELS, _MOST_VALUES // recipes[0].n_features)
+        rows, columns = np.divmod(places, grid.width)
+        sieves = sieve_of(recipes[0], grid)
+        if sieves and grid.width * grid.height <= room:  # Only the whole map is sieved exactly.
+            chosen = [(Window(0, 0, grid.width, grid.height), wanted)]
+        else:
+            chosen = _windows(grid, halo, places, groups, wanted, room)
+            if sieves and sieves[0].pixels > SCORED_PIXELS:
+                warn(
+                    f"validation sees too little of the map to score a minimum area of over {SCORED_PIXELS:,} pixels; "
+                    "for the accuracy of the written map, use classwise sample and assess"
+                )
 
         def read(item: tuple[Window, np.ndarray]) -> _Patch:
             window, own = item
@@ -82,3 +81,23 @@ class Surroundings:
             for by_patch in zip(*found, strict=True)
         ]
         return samples[kept], predictions
+
+
+def _windows(
+    grid: Grid, halo: int, places: np.ndarray, groups: np.ndarray, wanted: np.ndarray, room: int
+) -> list[tuple[Window, np.ndarray]]:
+    """One around each group's samples in each cell, with those samples, until there is no room for more pixels."""
+    rows, columns = np.divmod(places, grid.width)
+    cells = np.column_stack([groups, rows // _CELL, columns // _CELL])[wanted]
+    patches = np.unique(cells, axis=0, return_inverse=True)[1].ravel()
+    members, chosen = [wanted[own] for own in rows_by_class(patches, int(patches.max()) + 1)], []
+    for at in np.argsort(shuffle_keys(places[[own[0] for own in members]])):
+        own = members[at]
+        top, left = int(rows[own].min()), int(columns[own].min())
+        box = Window(left, top, int(columns[own].max()) - left + 1, int(rows[own].max()) - top + 1)
+        window = grid.widened(box, halo)
+        chosen.append((window, own))
+        room -= window.width * window.height + 200  # A patch has a cost of its own.
+        if room < 0 and len(chosen) >= 20:
+            break
+    return chosen

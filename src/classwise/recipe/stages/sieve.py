@@ -10,7 +10,8 @@ from classwise.core.errors import DataError
 from classwise.recipe.stages.block import Block
 from classwise.recipe.stages.patches import Patches, chain_ends
 
-_FARTHEST = 48
+SCORED_PIXELS = 10_000  # The largest minimum area for which the halo is wide enough.
+_NEAR = 48
 
 
 def area(value: object) -> str:
@@ -50,7 +51,8 @@ class Sieve:
 
     @property
     def halo(self) -> int:
-        return min(self.pixels, _FARTHEST)
+        """With three times the side of the least patch, about 97% of pixels fare as they do in the whole map."""
+        return max(min(self.pixels, _NEAR), 3 * math.isqrt(min(self.pixels, SCORED_PIXELS)))
 
     def __call__(self, block: Block) -> Block:
         assert block.codes is not None

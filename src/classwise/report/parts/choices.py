@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from classwise.accuracy.measures import Scores
 from classwise.methods.model import Model
 from classwise.report.sections import SHARE, TEXT, Column, Heading, Picture, Remark, Section, Table
@@ -54,6 +56,8 @@ def search_data(search: "Search") -> dict[str, Any]:
 
 
 def context_remark(without: Scores, validation: Scores, model: Model) -> Remark:
+    if np.array_equal(without.cells, validation.cells):
+        return Remark(f"The scores are the same without {model.recipe.context_words}.")
     f_scores = [scores.overall()["mean_f_score"] for scores in (without, validation)]
     return Remark(
         f"Without {model.recipe.context_words}, the accuracy is {without.accuracy:.1%} in place of "
