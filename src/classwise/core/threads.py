@@ -1,6 +1,6 @@
 """The one thread pool. Kernels are serial and release the GIL; this runs them side by side.
 
-Work is cut into pieces whose size never depends on the thread count, so neither do the results.
+No result depends on the thread count: where the cut could matter, work is cut into pieces of a fixed size.
 A pool lives for one call only, which makes it safe to fork and to call from several threads.
 """
 

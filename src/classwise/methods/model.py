@@ -10,7 +10,7 @@ import numpy as np
 
 from classwise.core.blas import serial_blas
 from classwise.core.errors import DataError
-from classwise.core.threads import run_all, slices
+from classwise.core.threads import run_all, slices, thread_count
 from classwise.kernels.batch import MISSING, Batch
 from classwise.kernels.maps import look_up
 from classwise.kernels.posterior import NO_PROBABILITIES
@@ -53,6 +53,11 @@ class Rule:
     def chunk_rows(self) -> int:
         """How many rows to decide at once: enough to hide the cost of a call, few enough to share out and to cache."""
         raise NotImplementedError
+
+    @property
+    def least_chunk_rows(self) -> int:
+        """How small a chunk may be made so that no thread is idle."""
+        return self.chunk_rows
 
     def __getstate__(self) -> dict[str, Any]:
         """Only the fields. Whatever is worked out from them may be laid out for this processor's vectors."""
@@ -172,6 +177,8 @@ class Model:
         sparse = Sparse.of(X) if is_sparse(X) else None
         self.rule.prepare(X.shape[0])
         size = self.rule.chunk_rows
+        if X.shape[0] > (least := self.rule.least_chunk_rows):
+            size = min(size, least * math.ceil(X.shape[0] / thread_count() / least))
         if sparse and not self.rule.takes_sparse:
             size = min(size, rows_for(0, 8 * self.n_features))
 

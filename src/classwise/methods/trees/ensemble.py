@@ -156,6 +156,11 @@ class Ensemble(Rule):
         room = _CHUNK_BYTES // (4 * len(self.centre) + 16 * self.class_count)
         return int(max(min(wanted, room) // walk.TILE, 1)) * walk.TILE
 
+    @property
+    def least_chunk_rows(self) -> int:
+        """A row's sum is in the order of the trees, whatever its chunk."""
+        return sliced.ROWS if self._sliced else _FEWEST_SORTED
+
     def is_sound(self, features: int, classes: int) -> bool:
         count, roots, starts = len(self.lefts), self.roots, self.starts
         if not (
