@@ -6,7 +6,8 @@ import numpy as np
 from rasterio.windows import Window
 
 from classwise.core.errors import DataError
-from classwise.kernels.maps import tally
+from classwise.kernels.maps import tally, tally_spans
+from classwise.kernels.runtime import Strided
 from classwise.raster.grid import Grid, reprojected
 
 _NOMINAL_TOLERANCE = 0.01  # UTM and national grids stay within it, and their users expect round hectares.
@@ -48,7 +49,8 @@ class PixelAreas(NamedTuple):
             rows = rows[:1]
         if len(self.columns) == 1:
             columns = columns[:1]
-        return self.at(rows[:, None], columns)
+        (near_rows, down), (near_columns, across) = _shares(self.rows, rows), _shares(self.columns, columns)
+        return down @ self.hectares[near_rows, near_columns] @ across.T
 
     def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         above, below, down = _between(self.rows, rows)
@@ -90,15 +92,27 @@ def measured(codes: np.ndarray, size: int, areas: PixelAreas | None, window: Win
         return pixels, pixels * hectares.item()
     if hectares.shape[1] == 1:
         return pixels, tally(codes, np.ascontiguousarray(hectares[:, 0]), size)
-    return pixels, np.bincount(
-        codes.ravel().astype(np.intp) % size, np.broadcast_to(hectares, codes.shape).ravel(), size
-    )
+    height, width = codes.shape
+    rows, sums = np.tile([0, 0, 0, width], (height, 1)), np.zeros((1, size))
+    rows[:, 1] = np.arange(height)
+    tally_spans(rows, codes, Strided(np.broadcast_to(hectares, codes.shape)), sums)
+    return pixels, sums[0]
 
 
 def _between(nodes: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     position = np.interp(places, nodes, np.arange(len(nodes)))
     before = position.astype(np.intp)
     return before, np.minimum(before + 1, len(nodes) - 1), position - before
+
+
+def _shares(nodes: np.ndarray, places: np.ndarray) -> tuple[slice, np.ndarray]:
+    """The nodes around some rising places, and the weight of each of those at each place."""
+    before, after, beyond = _between(nodes, places)
+    first, last = before[0], after[-1]
+    shares, each = np.zeros((len(places), last + 1 - first)), np.arange(len(places))
+    shares[each, after - first] = beyond
+    shares[each, before - first] = 1 - beyond
+    return slice(first, last + 1), shares
 
 
 def _lattice(grid: Grid, row_count: int, column_count: int) -> PixelAreas:
