@@ -90,10 +90,14 @@ def _once(entrant):
 def best_time(entrant, repeats, least=1):
     """The best of `least` runs, and of more, up to `repeats`, while they have taken under two seconds."""
     time.sleep(0.05)  # Lets the last entrant's threads stop spinning.
-    runs = []
-    while len(runs) < least or (len(runs) < repeats and sum(run.seconds for run in runs) < 2):
-        runs.append(_once(entrant))
-    return min(runs, key=lambda run: run.seconds)
+    best, runs, spent = Timing(np.inf), 0, 0.0
+    while runs < least or (runs < repeats and spent < 2):
+        run = _once(entrant)
+        runs, spent = runs + 1, spent + run.seconds
+        if run.seconds < best.seconds:
+            best = run
+        del run  # Else the next run's answer would need memory that was never touched, which is slow to get.
+    return best
 
 
 def hold(contest):

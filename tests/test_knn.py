@@ -145,3 +145,16 @@ def test_the_tree_is_exact_among_values_that_it_clips():
     estimator, rows = cw.KNNClassifier(40).fit(library, y), brute_force(library, queries, 40)[1]
     assert np.array_equal(estimator.kneighbors(queries)[1], rows)
     assert estimator.predict(queries).tolist() == plain_vote(y[rows])
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("k", [1, 32, 33, 700])
+def test_the_tree_is_exact_where_every_leaf_is_about_as_near(monkeypatch, k):
+    random = np.random.default_rng(k)
+    library, y = random.standard_normal((9000, 3)), (random.random(9000) < 0.01).astype(int)
+    library /= np.linalg.norm(library, axis=1, keepdims=True)
+    queries = random.standard_normal((40, 3)) * np.logspace(-9, 0, 40)[:, None]
+    monkeypatch.setattr("classwise.methods.knn.duplicates.index_for", forced("tree"))
+    estimator, rows = cw.KNNClassifier(k).fit(library, y), brute_force(library, queries, k)[1]
+    assert np.array_equal(estimator.kneighbors(queries)[1], rows)
+    assert np.allclose(estimator.predict_proba(queries)[:, 1], y[rows].mean(axis=1))

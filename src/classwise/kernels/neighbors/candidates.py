@@ -13,7 +13,6 @@ _ROW_BITS = 2**32 - 1
 
 
 class Candidates(NamedTuple):
-    estimates: np.ndarray  # Of their squared distances, in float32.
     rows: np.ndarray
     squares: np.ndarray
     keys: np.ndarray
@@ -22,18 +21,7 @@ class Candidates(NamedTuple):
     @staticmethod
     def with_room(count: int) -> "Candidates":
         rows, keys, ranks = np.zeros((3, count + _RANK_LANES), np.int64)
-        return Candidates(np.empty(count, np.float32), rows, np.empty(count), keys, ranks)
-
-
-@helper
-def keep_within(candidates: Candidates, count: int, limit: np.float32) -> int:
-    """Returns how many are left."""
-    kept = np.uint64(0)
-    for at in range(count):
-        estimate = candidates.estimates[at]
-        candidates.estimates[kept], candidates.rows[kept] = estimate, candidates.rows[at]
-        kept += np.uint64(estimate <= limit)
-    return int(np.int64(kept))
+        return Candidates(rows, np.empty(count), keys, ranks)
 
 
 @helper

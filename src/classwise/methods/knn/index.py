@@ -104,8 +104,10 @@ class TreeIndex:
     chunk_rows = 8192
 
     def __init__(self, library: np.ndarray, classes: np.ndarray, embedding: Embedding) -> None:
-        self.library, self.classes, self.embedding = library, classes, embedding
+        self.library, self.embedding = library, embedding
         points, rows = embedding.of_all(library, np.float32), np.arange(len(library))
+        self.examples = np.zeros(classes.max() + 1, np.int64)
+        self.examples[classes] = rows
 
         def scratch() -> np.ndarray:
             return np.empty((2, points.shape[1]), np.float32)
@@ -132,14 +134,14 @@ class TreeIndex:
             kinds.append(np.where(lows[:, -1] == highs[:, -1], lows[:, -1], -1).astype(np.int32))
             low, high = lows.min(axis=2), highs.max(axis=2)
         offsets = np.cumsum([0, *map(len, levels[:0:-1])])
-        self.tree = tree.Tree(np.concatenate(levels[:0:-1]), offsets, levels[0], rows, np.concatenate(kinds[::-1]))
+        boxes = np.concatenate(levels[:0:-1])
+        self.tree = tree.Tree(boxes, offsets, levels[0], rows.astype(np.uint32), np.concatenate(kinds[::-1]))
 
     def search(self, queries: np.ndarray, nearest: Nearest, for_vote: bool = False) -> None:
         places = self.embedding(queries).astype(np.float32)
         order = np.argsort(places[:, -1])  # The axis of most variance.
-        search = tree_search.Search(self.tree, self.embedding.gain, places, order, queries, self.library, self.classes)
-        way = tree_search.BY_VOTE if for_vote else tree_search.BY_LADDER
-        tree_search.search_tree(search, way, nearest, tree_search.Walk.of(self.tree, nearest.rows.shape[1]))
+        search = tree_search.Search(self.tree, self.embedding.gain, places, order, queries, self.library, self.examples)
+        tree_search.search_tree(search, for_vote, nearest, tree_search.Walk.of(self.tree, nearest.rows.shape[1]))
 
 
 def _in_nodes(values: np.ndarray, padding: float) -> np.ndarray:
