@@ -112,10 +112,10 @@ def _compare(column: np.ndarray, steps: Steps, j: int, work: Workspace) -> None:
     first, stop = steps.starts[j], steps.starts[j + 1]
     passed, thresholds, above = work.passed[first:stop], steps.thresholds[first:stop], fill(get(work.passed, 0), 0)
     if len(thresholds) <= _COMPARED_THRESHOLDS:
-        for word in range(_WORDS):
-            values = load(column, word * _WORD, _WORD)
-            for step in range(len(thresholds)):
-                passed[step, word] = bits(values > thresholds[step])
+        for step in range(len(thresholds)):
+            own, threshold = passed[step], thresholds[step]
+            for word in range(_WORDS):
+                own[word] = bits(load(column, word * _WORD, _WORD) > threshold)
         return
     for step in range(len(passed)):
         put(passed, step, above)
