@@ -73,7 +73,7 @@ def test_the_index_that_suits_the_data_finds_the_neighbours_of_scipy(kind, rows,
     X = random.standard_normal((rows + 9001, rank)) @ random.standard_normal((rank, features))
     X += random.normal(0, 0.01, X.shape)
     estimator = cw.KNNClassifier(3).fit(X[:rows], X[:rows, 0] > 0)
-    queries = X[rows:][: 2 * index.index_for(X[:rows], np.zeros(rows)).chunk_rows + 5]
+    queries = X[rows:][: 2 * index.index_for(X[:rows], np.zeros(rows, np.int32)).chunk_rows + 5]
     expected = spatial.KDTree(X[:rows]).query(queries, 3)[1]
     assert np.array_equal(estimator.kneighbors(queries)[1], expected)
     assert np.array_equal(estimator.predict(queries), (X[expected, 0] > 0).sum(axis=1) > 1)

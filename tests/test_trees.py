@@ -45,7 +45,7 @@ def test_a_forest_gives_the_mean_of_its_leaves(rows, options):
 @pytest.mark.parametrize("rows", [700, 5000])
 @pytest.mark.parametrize(("classes", "depth"), [(2, 6), (4, 1), (4, 9)])
 def test_boosted_trees_give_the_softmax_of_their_leaves(rows, classes, depth):
-    X, y = blobs(2000, 7, classes)
+    X, y = blobs(6000, 7, classes)
     booster, queries = cw.BoostedTreesClassifier(6, depth).fit(X, y), blobs(rows, 7, seed=1)[0]
     rule = booster.model_.rule
     expected = special.softmax(-(plain_totals(rule, queries) + rule.offsets) / 2, axis=1)

@@ -15,6 +15,7 @@ from classwise.kernels.runtime.target import REGISTER_BYTES
 Vector = Any
 
 VECTOR_BYTES = 4 * REGISTER_BYTES
+REGISTER_FLOATS = REGISTER_BYTES // 4
 FLOAT_LANES = VECTOR_BYTES // 4
 DOUBLE_LANES = VECTOR_BYTES // 8
 
@@ -52,6 +53,10 @@ def column(matrix: np.ndarray, row: int, at: Any, like: Vector) -> Vector:
 
 def take(array: np.ndarray, offsets: Vector) -> Vector:
     """The element at each lane's offset."""
+
+
+def pick(table: Vector, lanes: Vector) -> Vector:
+    """table[lanes % len(table)]. It is one instruction a register, if `table` fills just one."""
 
 
 def fill(like: Vector, value: Any) -> Vector:

@@ -230,6 +230,17 @@ def _take(call: Call) -> Any:
     return value
 
 
+@primitive(simd.pick, lambda table, lanes: Vector(table.dtype, lanes.lanes))
+def _pick(call: Call) -> Any:
+    builder, (table, lanes) = call.builder, call.values
+    lanes = builder.and_(lanes, lanes.type([table.type.count - 1] * lanes.type.count))
+    value = call.context.get_value_type(call.result)(ir.Undefined)
+    for lane in map(I32, range(call.result.lanes)):
+        element = builder.extract_element(table, builder.extract_element(lanes, lane))
+        value = builder.insert_element(value, element, lane)
+    return value
+
+
 @primitive(simd.fill, first_vector)
 def _fill(call: Call) -> Any:
     return call.operand(1, call.result)

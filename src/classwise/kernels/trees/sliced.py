@@ -11,6 +11,7 @@ import numpy as np
 from classwise.kernels.batch import Batch, feature
 from classwise.kernels.runtime import helper, kernel
 from classwise.kernels.runtime.simd import (
+    REGISTER_FLOATS,
     VECTOR_BYTES,
     Vector,
     aligned,
@@ -20,7 +21,9 @@ from classwise.kernels.runtime.simd import (
     fma,
     get,
     load,
+    pick,
     put,
+    reinterpret,
     store,
     trailing_zeros,
     where,
@@ -35,6 +38,7 @@ _WORDS = ROWS // _WORD
 _BITS = np.left_shift(1, np.arange(_WORD)).astype(np.uint32)
 _DIGITS = 32
 _COLUMNS = 16
+_MOST_PICKED = REGISTER_FLOATS**2 // 2  # Leaves. With more, it is quicker to look up each row's.
 
 
 class Program(NamedTuple):
@@ -170,8 +174,8 @@ def _numbers(digits: np.ndarray, count: int, word: int) -> Vector:
     """Those of one word's rows."""
     masks = load(_BITS, 0, _WORD)
     numbers = fill(masks, 0)
-    for digit in range(count - 1, -1, -1):
-        numbers += numbers + where((masks & digits[digit, word]) == masks, fill(masks, 1), 0)
+    for digit in range(count):
+        numbers = where((masks & digits[digit, word]) != 0, numbers + (1 << digit), numbers)
     return numbers
 
 
@@ -242,6 +246,29 @@ def count_votes(
                 store(totals[k], word * _WORD, load(totals[k], word * _WORD, _WORD) + votes)
 
 
+@helper
+def _add_picked(values: np.ndarray, leaves: int, digits: int, work: Workspace, scores: np.ndarray) -> None:
+    """Add values[number] to the score of each row, taking a register of values at a time.
+
+    The numbers count down, as LLVM would otherwise take their lanes apart once, before the loop.
+    """
+    for word in range(_WORDS):
+        numbers = reinterpret(_numbers(work.digits, digits, word), np.int32)
+        own = fill(convert(numbers, np.float32), 0)
+        for part in range(leaves // REGISTER_FLOATS + 1):
+            own = where(numbers >= 0, pick(load(values, part * REGISTER_FLOATS, REGISTER_FLOATS), numbers), own)
+            numbers -= REGISTER_FLOATS
+        store(scores, word * _WORD, load(scores, word * _WORD, _WORD) + own)
+
+
+@helper
+def _add_looked_up(values: np.ndarray, digits: int, work: Workspace, scores: np.ndarray) -> None:
+    for word in range(_WORDS):
+        store(work.numbers, word * _WORD, _numbers(work.digits, digits, word))
+    for row in range(ROWS):
+        scores[row] += values[work.numbers[row]]
+
+
 @kernel
 def add_scores(
     batch: Batch,
@@ -252,15 +279,17 @@ def add_scores(
     work: Workspace,
     out: np.ndarray,
 ) -> None:
-    """As `count_votes`, for trees that each add to one class. values[i + 1] is that of program.leaves[i]."""
+    """As `count_votes`, for trees that each add to one class.
+
+    values[i + 1] is that of program.leaves[i]. They are float32, and a register of padding follows them.
+    """
     for block in range(len(out)):
         _start(batch, units, program, block * ROWS, work, out[block])
         for tree in range(len(owners)):
             _split_rows(program, tree, work)
-            first, numbers = program.leaf_starts[tree], work.numbers
-            digits = _number_leaves(program, program.leaf_starts[tree + 1] - first, work)
-            for word in range(_WORDS):
-                store(numbers, word * _WORD, _numbers(work.digits, digits, word))
-            own, scores = values[first:], out[block, owners[tree]]
-            for row in range(ROWS):
-                scores[row] += own[numbers[row]]
+            first, stop = program.leaf_starts[tree], program.leaf_starts[tree + 1]
+            digits, scores = _number_leaves(program, stop - first, work), out[block, owners[tree]]
+            if stop - first < _MOST_PICKED:
+                _add_picked(values[first:], stop - first, digits, work, scores)
+            else:
+                _add_looked_up(values[first:], digits, work, scores)

@@ -10,7 +10,7 @@ import numpy as np
 from classwise.core.threads import run_all
 from classwise.kernels.batch import Batch
 from classwise.kernels.posterior import elect, softmax
-from classwise.kernels.runtime.simd import aligned, blocks
+from classwise.kernels.runtime.simd import REGISTER_FLOATS, aligned, blocks
 from classwise.kernels.sparse import Sparse, places_among
 from classwise.kernels.trees import sliced, walk
 from classwise.kernels.trees.nodes import Nodes, Outcomes, Units
@@ -223,7 +223,7 @@ class Votes(Ensemble, kind="tree-votes"):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sums(Ensemble, kind="tree-sums"):
-    """Each tree adds to the score of one class. With the offsets, P is proportional to exp(-score / 2)."""
+    """Each tree adds a float32 to the score of one class. With the offsets, P is proportional to exp(-score / 2)."""
 
     offsets: np.ndarray
 
@@ -243,12 +243,15 @@ class Sums(Ensemble, kind="tree-sums"):
         """The class of each tree, and the value of each leaf, as `sliced.add_scores` takes them."""
         assert self._sliced
         leaves = self._sliced.program.leaves - self.class_count
-        return self.classes[leaves[self._sliced.program.leaf_starts[:-1]]], np.append(0, self.shares[leaves])
+        values = np.pad(self.shares[leaves].astype(np.float32), (1, REGISTER_FLOATS))
+        return self.classes[leaves[self._sliced.program.leaf_starts[:-1]]], values
 
     def is_sound(self, features: int, classes: int) -> bool:
         return (
             super().is_sound(features, classes)
             and has_shape(self.offsets, np.float64, classes)
             and np.array_equal(self.starts, np.arange(len(self.starts)))
+            and bool((abs(self.shares) <= np.finfo(np.float32).max).all())
+            and np.array_equal(self.shares, self.shares.astype(np.float32))
             and bool((self.features[self.lefts == 0] >= classes).all())
         )
