@@ -62,14 +62,22 @@ def _batches(source: Stream, request: Request, piece: tuple[int, int] | None = N
         return _parquet_batches(source, request, piece)
     if source.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _archive_batches(source, request)
-    text, suffix = Text(source, request.options.encoding), plain_suffix(source.path)
-    could_be_libsvm = suffix not in DELIMITED and not request.options.separator and not _looks_like_arff(text.lines)
-    if suffix in libsvm.SUFFIXES or (could_be_libsvm and libsvm.looks_like_libsvm(text.lines)):
+    text = Text(source, request.options.encoding)
+    if _is_libsvm(text, request):
         request.check_options(source.name, "LIBSVM text")
         if piece:
             source.select(*piece)
         return libsvm.read_libsvm(text, request)
     return _text_batches(text, request, piece)
+
+
+def _is_libsvm(text: Text, request: Request) -> bool:
+    suffix = plain_suffix(text.source.path)
+    if suffix in libsvm.SUFFIXES:
+        return True
+    if suffix in DELIMITED or request.options.separator or _looks_like_arff(text.lines):
+        return False
+    return libsvm.looks_like_libsvm(text.lines)
 
 
 def _looks_like_arff(lines: list[str]) -> bool:

@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
+from functools import cached_property
 
 from classwise.core import limits
 from classwise.core.errors import DataError, OptionError, note
@@ -20,10 +21,13 @@ class Text:
             raise OptionError(
                 f"there is no encoding {encoding!r}; use a name such as utf-8, utf-16 or cp1252"
             ) from None
-        self._bare_returns = re.search(r"\r[^\r\n]", self.head) is not None
-        self.lines = re.sub(r"\r(\r*\n)?", "\n", self.head).split("\n")  # The head's whole lines.
-        if len(source.head) == HEAD_BYTES and len(self.lines) > 1:
-            self.lines.pop()
+        self._bare_returns = "\r" in self.head and re.search(r"\r[^\r\n]", self.head) is not None
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """The head's whole lines."""
+        lines = re.sub(r"\r(\r*\n)?", "\n", self.head).split("\n")
+        return lines[:-1] if len(self.source.head) == HEAD_BYTES and len(lines) > 1 else lines
 
     def blocks(self, size: int, quote: bytes | None = None) -> Iterator[bytes]:
         """Each block ends in a newline, outside any quotes."""
