@@ -100,7 +100,7 @@ def test_measures_agree_with_scikit_learn_and_add_up_over_batches():
         for part in (slice(2), slice(2, None))
     ]
     scores, predicted = halves[0] + halves[1], shares.argmax(axis=1)
-    expected = metrics.precision_recall_fscore_support(true, predicted)[:3]
+    expected = metrics.precision_recall_fscore_support(true, predicted, average=None)[:3]
     assert np.allclose(
         [scores.by_class()[key] for key in ("users_accuracy", "producers_accuracy", "f_score")], expected
     )

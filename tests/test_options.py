@@ -53,6 +53,10 @@ def test_a_job_documents_each_parameter(name):
     assert set(inspect.signature(function).parameters) <= {word for line in lines for word in line}
 
 
+def test_a_program_can_inspect_the_signature_of_load():
+    assert list(inspect.signature(cw.load).parameters) == ["path"]
+
+
 def test_warnings_are_part_of_the_result(tmp_path):
     (tmp_path / "t.csv").write_text("x,class\n1.5,a\n2.5,a\n,a\n7.5,b\n8.5,b\n")
     warnings = run_json("train", tmp_path / "t.csv", "-o", tmp_path / "m.cw", "--method", "euclidean")["warnings"]

@@ -198,7 +198,7 @@ def test_xarray_with_a_time_dimension_gives_what_the_files_do(areas, out, tmp_pa
 
 def test_a_long_series_needs_few_open_files(areas, out, tmp_path):
     for day in range(300):
-        write_raster(tmp_path / f"n_{np.datetime64('2020-01-01') + day}.tif", cloudy(day % 3)[0])
+        write_raster(tmp_path / f"n_{np.datetime64('2020-01-01') + np.timedelta64(day, 'D')}.tif", cloudy(day % 3)[0])
     run("sh", "-c", f"ulimit -n 128; classwise map n_*.tif --labels {areas} --composite median -o {out}", cwd=tmp_path)
     assert (read_raster(out) > 0).sum() == 63
 

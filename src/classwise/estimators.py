@@ -42,7 +42,7 @@ _ROWS_KEPT = 50  # Of each class after `fit`, for any tuning after a later `part
 class Classifier(ClassifierMixin, BaseEstimator, Method):
     """What the estimators share. Once fitted, `model_` is the Model and `classes_` its sorted labels."""
 
-    by_method: ClassVar[dict[str, type["Classifier"]]] = {}
+    by_method: ClassVar[dict[str, type[Classifier]]] = {}
     n_jobs: int | None = field(default=None, kw_only=True)
 
     def __init_subclass__(cls, **keywords: Any) -> None:
@@ -51,7 +51,7 @@ class Classifier(ClassifierMixin, BaseEstimator, Method):
             Classifier.by_method.setdefault(cls.name, cls)
 
     @staticmethod
-    def for_method(name: str) -> type["Classifier"]:
+    def for_method(name: str) -> type[Classifier]:
         """A method that has no named estimator below gets a plain one."""
         if name not in Classifier.by_method:
             dataclass(eq=False, repr=False)(
@@ -60,7 +60,7 @@ class Classifier(ClassifierMixin, BaseEstimator, Method):
         return Classifier.by_method[name]
 
     @staticmethod
-    def of(model: Model) -> "Classifier":
+    def of(model: Model) -> Classifier:
         """The fitted estimator for a model."""
         return Classifier.for_method(model.method)(**model.options)._adopt(model)
 

@@ -36,13 +36,13 @@ class Suspect(NamedTuple):
 
 @record
 class Audit:
-    image: "LabelledImage"
+    image: LabelledImage
     samples: Samples
     suspects: list[Suspect]
     boxes: np.ndarray  # Of each part: left, top, right and bottom in pixels, or NaN.
 
     @staticmethod
-    def of(image: "LabelledImage", data: TrainingSet, parts: np.ndarray, held_out: np.ndarray | None) -> "Audit":
+    def of(image: LabelledImage, data: TrainingSet, parts: np.ndarray, held_out: np.ndarray | None) -> Audit:
         """From the part and the held-out prediction of each sample."""
         assert data.pixels is not None
         if image.areas.noun == "class":

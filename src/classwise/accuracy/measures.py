@@ -93,7 +93,7 @@ class Scores:
     fold_accuracies: tuple[float, ...] = ()
 
     @staticmethod
-    def of(basis: str, classes: np.ndarray, truth: Labels, prediction: Prediction) -> "Scores":
+    def of(basis: str, classes: np.ndarray, truth: Labels, prediction: Prediction) -> Scores:
         """Score a prediction among `classes`. True classes beyond those get rows of their own."""
         classes, true = truth.among(classes)
         codes, probabilities = prediction
@@ -116,13 +116,13 @@ class Scores:
         return Scores(basis, classes, cells.reshape(count, count + 1), sums, calibration, len(usable) - len(true))
 
     @staticmethod
-    def empty(basis: str, classes: np.ndarray) -> "Scores":
+    def empty(basis: str, classes: np.ndarray) -> Scores:
         count = len(classes)
         return Scores(
             basis, classes, np.zeros((count, count + 1), int), np.zeros((3, count)), np.zeros((3, CALIBRATION_BINS))
         )
 
-    def __add__(self, other: "Scores") -> "Scores":
+    def __add__(self, other: Scores) -> Scores:
         classes, places = Labels.one_each(other.classes).among(self.classes)
         grown = len(classes) - len(self.classes)
         cells = np.pad(np.insert(self.cells, [-1] * grown, 0, axis=1), ((0, grown), (0, 0)))

@@ -94,7 +94,7 @@ def _column(points: VectorLayer, name: str) -> np.ndarray | None:
 def _of_each_stratum(values: np.ndarray, strata: np.ndarray, first_points: np.ndarray, source: str) -> np.ndarray:
     try:
         numbers = values.astype(float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         numbers = np.full(len(values), np.nan)
     if not ((numbers > 0).all() and (numbers == numbers[first_points[strata]]).all()):
         raise DataError(

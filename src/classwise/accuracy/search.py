@@ -34,7 +34,7 @@ class Choice(NamedTuple):
     smooth: int = 1
 
 
-Results = dict[Choice, Sequence[Tested]]  # On each fold.
+type Results = dict[Choice, Sequence[Tested]]  # On each fold.
 
 
 class Trial(NamedTuple):

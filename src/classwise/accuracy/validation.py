@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from classwise.samples.labels import Labels, rows_by_class
 from classwise.samples.splits import ALWAYS_TRAINS, assign_folds, capped_rows, fold_rows, shuffle_keys
 from classwise.samples.training_set import TrainingSet
 
-Result = TypeVar("Result")
 CHOSEN_APART = ", each with what the others chose"
 _FEWEST_SIDE_BY_SIDE, _MOST_SIDE_BY_SIDE = 2000, 50_000  # Rows. Past that, each fold fills the cores, and the memory.
 
@@ -53,7 +52,7 @@ class Folds:
         ]
         self.basis = f"held-out {data.unit}, {len(self.splits)} folds" if self.splits else f"held-out {data.unit}"
 
-    def each(
+    def each[Result](
         self, method: Method, function: Callable[[Model, np.ndarray], Result], samples: Samples | None = None
     ) -> list[Result]:
         """function(model, held-out rows) for each fold. `samples` may give the same rows other features."""

@@ -39,7 +39,7 @@ def run(command: Callable[[], Any], usage_status: int = BAD_USAGE) -> NoReturn:
         _fail(str(error), usage_status)
     except ClasswiseError as error:
         _fail(str(error))
-    except (KeyboardInterrupt, Interrupted):
+    except KeyboardInterrupt, Interrupted:
         _say("error", "interrupted")
         atexit._run_exitfuncs()  # Removes temporary folders.
         os._exit(INTERRUPTED)  # The drafts are gone by now, and a library may still be busy on another thread.

@@ -13,8 +13,7 @@ _MEMBERSHIPS = Path("/proc/self/cgroup")
 
 
 def core_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min([cores, *_core_quotas()])
+    return min([os.process_cpu_count() or 1, *_core_quotas()])
 
 
 def memory_bytes() -> int:

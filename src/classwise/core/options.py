@@ -14,7 +14,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 from classwise.core.errors import OptionError, listing
 from classwise.core.records import keyword_record
 
-Parser = Callable[[Any], Any]
+type Parser = Callable[[Any], Any]
 Numbers = float | Iterable[float] | str
 EVERYDAY = "Everyday options"
 

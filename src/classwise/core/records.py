@@ -1,13 +1,11 @@
 """Frozen dataclasses that are quick to define. Compiling each one's own methods would take a tenth of a small job."""
 
 from dataclasses import MISSING, FrozenInstanceError, dataclass, field, fields
-from typing import Any, TypeVar, dataclass_transform
-
-Kind = TypeVar("Kind", bound=type)
+from typing import Any, dataclass_transform
 
 
 @dataclass_transform(eq_default=False, frozen_default=True, field_specifiers=(field,))
-def record(kind: Kind) -> Kind:
+def record[Kind: type](kind: Kind) -> Kind:
     """As `dataclass(frozen=True, eq=False)`, with methods that all records share."""
     kind.__doc__ = kind.__doc__ or kind.__name__
     for name, method in (("__init__", _initialise), ("__setattr__", _refuse)):
@@ -17,7 +15,7 @@ def record(kind: Kind) -> Kind:
 
 
 @dataclass_transform(eq_default=False, frozen_default=True, kw_only_default=True, field_specifiers=(field,))
-def keyword_record(kind: Kind) -> Kind:
+def keyword_record[Kind: type](kind: Kind) -> Kind:
     """For records whose subclasses add fields without defaults, and so are built by keywords alone."""
     return record(kind)
 

@@ -12,14 +12,11 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, S
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar, copy_context
-from typing import Any, TypeVar
+from typing import Any
 
 from classwise.core.errors import OptionError
 from classwise.core.machine import core_count, keep_freed_memory
 from classwise.core.progress import counted_steps
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _THREAD_OPERATIONS = 500_000
 
@@ -58,9 +55,9 @@ def thread_count() -> int:
     return max(1, core_count() + 1 + requested)
 
 
-def stream(
+def stream[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 2, operations: float = math.inf
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Yield function(item) in order, with at most `ahead` results a thread waiting.
 
     Nested calls run serially. So do items of few `operations` each, for which threads would only queue for the GIL.
@@ -68,16 +65,16 @@ def stream(
     return _counted(_pooled(function, items, ahead, operations), items)
 
 
-def _counted(results: Generator[Result, None, None], items: Iterable[Any]) -> Generator[Result, None, None]:
+def _counted[Result](results: Generator[Result], items: Iterable[Any]) -> Generator[Result]:
     with closing(results), counted_steps(len(items) if isinstance(items, Sized) else 0) as status:
         for result in results:
             status.done += 1
             yield result
 
 
-def _pooled(
+def _pooled[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], ahead: int, operations: float
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     keep_freed_memory()
     is_small = operations < _THREAD_OPERATIONS or (isinstance(items, Sized) and len(items) < 2)
     threads = 1 if is_small else thread_count()
@@ -112,11 +109,13 @@ def _pooled(
             pool.shutdown(cancel_futures=True)
 
 
-def run_all(function: Callable[[Item], Result], items: Iterable[Item], operations: float = math.inf) -> list[Result]:
+def run_all[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], operations: float = math.inf
+) -> list[Result]:
     return list(stream(function, items, 64, operations))
 
 
-def side_by_side(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def side_by_side[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """A few long tasks all at once, each with its share of the threads."""
     threads = thread_count()
     if threads == 1 or len(items) < 2:
@@ -132,7 +131,7 @@ def side_by_side(function: Callable[[Item], Result], items: Sequence[Item]) -> l
 
 
 @contextmanager
-def use_runner(runner: Callable[[Any, Iterable[Any], int], Generator[Any, None, None]]) -> Iterator[None]:
+def use_runner(runner: Callable[[Any, Iterable[Any], int], Generator[Any]]) -> Iterator[None]:
     """Inside the block, `distribute` hands its work to `runner`."""
     token = _runner.set(runner)
     try:
@@ -145,9 +144,9 @@ def is_distributed() -> bool:
     return _runner.get() is not None
 
 
-def distribute(
+def distribute[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], together: int = 1
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """`stream` for work that can be pickled, and so can go to a cluster if one is in use, `together` items a task."""
     runner = _runner.get()
     return _counted(runner(function, items, together), items) if runner else stream(function, items)
@@ -161,7 +160,7 @@ class Team(ExitStack):
         self._size = thread_count()
         self._pool = self.enter_context(ThreadPoolExecutor(max(self._size - 1, 1)))
 
-    def run(self, function: Callable[[int], Result], count: int) -> list[Result]:
+    def run[Result](self, function: Callable[[int], Result], count: int) -> list[Result]:
         """function(0) to function(count - 1), with the calling thread doing its share."""
         stop_if_abandoned()
         first, *rest = (range(span.start, span.stop) for span in slices(count, -(-count // self._size)))
@@ -169,7 +168,7 @@ class Team(ExitStack):
         return [*map(function, first), *(result for share in shares for result in share.result())]
 
 
-def interruptibly(function: Callable[[], Result]) -> Result:
+def interruptibly[Result](function: Callable[[], Result]) -> Result:
     """Run one long call into a library on a thread of its own, as Python sees no signal until such a call returns."""
     outcome: Future[Result] = Future()
 

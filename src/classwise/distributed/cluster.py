@@ -66,9 +66,7 @@ def use_cluster(scheduler: Any) -> Iterator[None]:
             yield
 
 
-def _on_cluster(
-    client: Any, function: Callable[[Any], Any], items: Iterable[Any], together: int
-) -> Generator[Any, None, None]:
+def _on_cluster(client: Any, function: Callable[[Any], Any], items: Iterable[Any], together: int) -> Generator[Any]:
     from distributed import KilledWorker
 
     # As a task's result, the function reaches each worker once, and is made again if the workers that hold it die.

@@ -47,7 +47,7 @@ _IDS = {
 _KINDS = {number: kind for kind, number in _IDS.items()}
 _PIPE_BYTES = 2**24
 
-Collection = dict[str, Any]
+type Collection = dict[str, Any]
 
 
 class Image(NamedTuple):

@@ -31,7 +31,7 @@ class Channel:
     def dates(self) -> tuple[datetime, ...]:
         return tuple(date for date in self.planes if date)
 
-    def changed(self, change: Any) -> "Channel":
+    def changed(self, change: Any) -> Channel:
         """With change(band) for each of its bands."""
         new = {id(band): change(band) for band in self.bands}
         planes = {date: [new[id(band)] for band in tiles] for date, tiles in self.planes.items()}

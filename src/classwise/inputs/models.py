@@ -47,7 +47,7 @@ def _frame_library(estimator: Any) -> str | None:
         return "pandas" if "pandas" in sys.modules else "polars"
     try:
         estimator.predict(_frame("pandas", np.ones((2, estimator.n_features_in_)), estimator.feature_names_in_))
-    except (TypeError, AttributeError, KeyError):
+    except TypeError, AttributeError, KeyError:
         return "polars"
     except ValueError:  # It takes the frame, though not these values.
         pass

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import repeat
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -25,8 +25,6 @@ from classwise.recipe.inputs import columns_called
 from classwise.samples import Samples, is_sparse
 from classwise.samples.fill import with_fill_missing
 
-Result = TypeVar("Result")
-
 
 def open_tables(
     data: Data,
@@ -36,7 +34,7 @@ def open_tables(
     match: MatchOptions | None = None,
     features: tuple[str, ...] = (),
     beside: Data = None,
-) -> "Tables":
+) -> Tables:
     """`beside` is any other table that the job reads with the same options."""
     if is_image(data):
         raise OptionError(f"{name_of(data)} is an image, so it needs labelled areas; give them with --labels")
@@ -84,7 +82,7 @@ class Tables:
     def whole(self) -> Samples:
         return gathered(self, self.name)
 
-    def on_cluster(
+    def on_cluster[Result](
         self, function: Callable[[Iterator[Samples], Any], Result], extras: Iterable[Any] | None = None
     ) -> Iterator[Result]:
         """function(batches, extra) for each partition in order, run by the worker that reads it."""
@@ -113,7 +111,9 @@ class Tables:
             yield from usable_rows(self, tally)
         report_losses(tally, self.name)
 
-    def _apply(self, function: Callable[[Iterator[Samples], Any], Result], task: tuple[Partition, Any]) -> Result:
+    def _apply[Result](
+        self, function: Callable[[Iterator[Samples], Any], Result], task: tuple[Partition, Any]
+    ) -> Result:
         return function(self._read(task[0]), task[1])
 
     def _read(self, partition: Partition) -> Iterator[Samples]:

@@ -89,7 +89,7 @@ def _fingerprint(model: Model, *settings: Any) -> bytes:
     digest = hashlib.sha256(pickle.dumps(settings))
     try:
         parts = encoded(model) if hasattr(model.rule, "kind") else [pickle.dumps(model)]
-    except (pickle.PicklingError, AttributeError, TypeError):  # Then it cannot be known again, and nothing is skipped.
+    except pickle.PicklingError, AttributeError, TypeError:  # Then it cannot be known again, and nothing is skipped.
         return os.urandom(32)
     for part in parts:
         digest.update(part)

@@ -7,16 +7,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, wraps
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 from classwise.core.errors import DataError, OptionError, listing, recorded_warnings
 from classwise.core.options import Option, Options
 from classwise.report.report import Report
 
-Result = TypeVar("Result")
 
-
-def job(function: Callable[..., Result]) -> Callable[..., Result]:
+def job[Result](function: Callable[..., Result]) -> Callable[..., Result]:
     """Each parameter that is annotated with a group of options is built from the keywords. Warnings join the result."""
     signature = inspect.signature(function)
     groups = {name: item.annotation for name, item in signature.parameters.items() if _is_group(item.annotation)}

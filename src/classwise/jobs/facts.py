@@ -68,7 +68,7 @@ def vector_facts(source: Any, wanted: str | None) -> FactsReport:
     return joined_facts(reports, [source], "layers")
 
 
-def with_classes(facts: FactsReport, scene: "Scene", sources: list[Any], options: ImageOptions) -> FactsReport:
+def with_classes(facts: FactsReport, scene: Scene, sources: list[Any], options: ImageOptions) -> FactsReport:
     """One band of a few whole numbers is a map."""
     from classwise.inputs.class_maps import open_class_map
 
@@ -152,7 +152,7 @@ def table_facts(source: Any, options: TableOptions, others: list[Any]) -> FactsR
     )
 
 
-def image_facts(scene: "Scene") -> FactsReport:
+def image_facts(scene: Scene) -> FactsReport:
     grid, bands = scene.grid, scene.bands
     keys = "index", "dtype", "nodata", "scale", "offset", "role", "wavelength"
     summary = {

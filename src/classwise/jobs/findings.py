@@ -22,7 +22,7 @@ class Findings(NamedTuple):
     without_context: Scores | None = None  # On the same samples.
     importance: Importance | None = None
     comparison: Comparison | None = None
-    search: "Search | None" = None
+    search: Search | None = None
 
 
 def compared(study: Study, methods: list[Method], folds: int, seed: int) -> Findings:

@@ -27,7 +27,7 @@ def save(model: Any, path: PathLike) -> None:
     write_model(as_model(model), path)
 
 
-def load(path: PathLike) -> "Classifier":
+def load(path: PathLike) -> "Classifier":  # noqa: UP037 (inspect.signature would evaluate it)
     """The fitted estimator that a model file holds.
 
     Parameters

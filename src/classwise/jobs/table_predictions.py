@@ -23,7 +23,7 @@ from classwise.samples.labels import Labels
 _CELLS_AT_ONCE = 2**22
 
 
-def write_predictions(task: "TableTask", tables: Tables, paths: list[PathLike]) -> np.ndarray:
+def write_predictions(task: TableTask, tables: Tables, paths: list[PathLike]) -> np.ndarray:
     """Returns the rows of each outcome, and last those with a missing value."""
     from classwise.formats.tables.writing import DelimitedWriter
 

@@ -30,7 +30,7 @@ class Batch(NamedTuple):
     coding: np.ndarray  # (features, 3): scale, offset and nodata
 
     @staticmethod
-    def of(values: np.ndarray, coding: np.ndarray | None = None) -> "Batch":
+    def of(values: np.ndarray, coding: np.ndarray | None = None) -> Batch:
         if values.dtype not in NATIVE_DTYPES:
             values = values.astype(np.float64)
         return Batch(Strided(values), _plain_coding(values.shape[1]) if coding is None else coding)
@@ -39,7 +39,7 @@ class Batch(NamedTuple):
     def shape(self) -> tuple[int, ...]:
         return self.stored.array.shape
 
-    def rows(self, which: Any) -> "Batch":
+    def rows(self, which: Any) -> Batch:
         return Batch(Strided(self.stored.array[which]), self.coding)
 
     def framed(self, centre: np.ndarray, gain: np.ndarray | float = 1.0, single: bool = False) -> Frame:

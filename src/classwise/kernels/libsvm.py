@@ -22,7 +22,7 @@ class Scan(NamedTuple):
     totals: np.ndarray  # Rows, irregular rows and lines.
 
     @staticmethod
-    def empty(lines: int, colons: int) -> "Scan":
+    def empty(lines: int, colons: int) -> Scan:
         offsets, starts, irregular = np.zeros((3, lines + 1), np.int64)
         return Scan(
             np.empty(lines),

@@ -23,7 +23,7 @@ class Problem(NamedTuple):
     ridges: np.ndarray  # penalty / cost
     norms: np.ndarray  # |(x, 1)|^2
 
-    def take(self, which: np.ndarray) -> "Problem":
+    def take(self, which: np.ndarray) -> Problem:
         return Problem(self.matrix, self.rows[which], self.signs[which], self.ridges[which], self.norms[which])
 
 

@@ -44,7 +44,7 @@ class Expansion(NamedTuple):
     coefficients: np.ndarray
 
     @staticmethod
-    def of(points: np.ndarray, supports: np.ndarray, sums: np.ndarray, coefficients: np.ndarray) -> "Expansion":
+    def of(points: np.ndarray, supports: np.ndarray, sums: np.ndarray, coefficients: np.ndarray) -> Expansion:
         """From terms in any order: each has a row of `points`, the number of its sum, and a coefficient."""
         order = np.lexsort((sums, supports // BLOCK))
         blocks, places = np.divmod(supports[order].astype(np.int64), BLOCK)

@@ -21,7 +21,7 @@ class Row(NamedTuple):
     spare: np.ndarray
 
     @staticmethod
-    def of(width: int, classes: int, size: int) -> "Row":
+    def of(width: int, classes: int, size: int) -> Row:
         return Row(
             np.zeros((width + size) * classes + CLASS_LANES),
             np.empty((width, classes + -classes % CLASS_LANES)),

@@ -15,7 +15,7 @@ class Sparse(NamedTuple):
     starts: np.ndarray
 
     @staticmethod
-    def of(matrix: Any) -> "Sparse":
+    def of(matrix: Any) -> Sparse:
         return Sparse(
             np.ascontiguousarray(matrix.data, np.float64),
             np.ascontiguousarray(matrix.indices, np.int32).view(np.uint32),
@@ -23,7 +23,7 @@ class Sparse(NamedTuple):
         )
 
     @staticmethod
-    def of_dense(matrix: np.ndarray) -> "Sparse":
+    def of_dense(matrix: np.ndarray) -> Sparse:
         rows, columns = np.nonzero(matrix)
         starts = np.searchsorted(rows, np.arange(len(matrix) + 1))
         return Sparse(matrix[rows, columns].astype(np.float64), columns.astype(np.uint32), starts.astype(np.uint64))
@@ -34,7 +34,7 @@ class Sparse(NamedTuple):
         arrays = self.values, self.columns.view(np.int32), self.starts.view(np.int64)
         return sparse.csr_matrix(arrays, (len(self.starts) - 1, width))
 
-    def rows(self, span: slice) -> "Sparse":
+    def rows(self, span: slice) -> Sparse:
         """A span of rows, sharing this one's memory."""
         first, last = self.starts[span.start], self.starts[span.stop]
         return Sparse(
@@ -47,7 +47,7 @@ class Sparse(NamedTuple):
         _add_product(self, table, out)
         return out
 
-    def times_sparse(self, other: "Sparse", width: int) -> np.ndarray:
+    def times_sparse(self, other: Sparse, width: int) -> np.ndarray:
         """The dense product with a sparse (features, width) table."""
         out = np.zeros((len(self.starts) - 1, width))
         _add_sparse_product(self, other, out)

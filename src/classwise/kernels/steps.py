@@ -34,7 +34,7 @@ class Steps(NamedTuple):
     starts: np.ndarray
 
     @staticmethod
-    def of(features: np.ndarray, thresholds: np.ndarray, width: int) -> tuple["Steps", np.ndarray]:
+    def of(features: np.ndarray, thresholds: np.ndarray, width: int) -> tuple[Steps, np.ndarray]:
         """From any list of splits; and the step that ends at each of them."""
         features = np.append(features, np.arange(width)).astype(np.uint32)
         thresholds = np.append(thresholds, np.full(width, np.finfo(thresholds.dtype).max))

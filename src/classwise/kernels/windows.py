@@ -33,7 +33,7 @@ class Runs(NamedTuple):
     heads_along: np.ndarray
 
     @staticmethod
-    def of(width: int, size: int) -> "Runs":
+    def of(width: int, size: int) -> Runs:
         sums = np.zeros((size + 5, 2, (width // size + 2) * size))
         return Runs(sums[4:], sums[0], sums[1], sums[2], sums[3])
 

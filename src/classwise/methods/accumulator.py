@@ -26,21 +26,19 @@ class Accumulator:
     trace: Trace
 
     @staticmethod
-    def of(method: MomentMethod, batch: Samples, first_row: int = 0, reserved: int = RESERVE_ROWS) -> "Accumulator":
+    def of(method: MomentMethod, batch: Samples, first_row: int = 0, reserved: int = RESERVE_ROWS) -> Accumulator:
         """The summary of a batch that starts at `first_row` of the whole."""
         return Accumulator._of_screened(method, *screened(batch, method.resists_strays, first_row), first_row, reserved)
 
     @staticmethod
-    def with_model(method: MomentMethod, samples: Samples, reserved: int) -> tuple["Accumulator", Model]:
+    def with_model(method: MomentMethod, samples: Samples, reserved: int) -> tuple[Accumulator, Model]:
         """The model that `method.train` gives, and a summary with a smaller reserve for adding to later."""
         samples, trace = screened(samples, method.resists_strays)
         summary = Accumulator._of_screened(method, samples, trace, 0, reserved)
         return summary, summary.model(method, cache(lambda: capped(samples, RESERVE_ROWS)))
 
     @staticmethod
-    def _of_screened(
-        method: MomentMethod, batch: Samples, trace: Trace, first_row: int, reserved: int
-    ) -> "Accumulator":
+    def _of_screened(method: MomentMethod, batch: Samples, trace: Trace, first_row: int, reserved: int) -> Accumulator:
         reservoir = Reservoir(reserved)
         reservoir.add(batch, np.arange(first_row, first_row + len(batch)))
         with serial_blas():
@@ -51,7 +49,7 @@ class Accumulator:
     def rows(self) -> int:
         return int(self.counts.sum())
 
-    def merged(self, later: "Accumulator") -> "Accumulator":
+    def merged(self, later: Accumulator) -> Accumulator:
         like = Samples.joined([self.like, later.like])
         moments = Moments.empty(len(like.classes), like.width, self.moments.is_full)
         reservoir = Reservoir(max(self.reservoir.cap, later.reservoir.cap))

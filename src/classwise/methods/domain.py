@@ -29,7 +29,7 @@ class Domain:
     usual: float  # The share of the training samples that is past the limit, when each is held out.
 
     @staticmethod
-    def of(samples: Samples, importance: np.ndarray | None, seed: int = 0) -> "Domain":
+    def of(samples: Samples, importance: np.ndarray | None, seed: int = 0) -> Domain:
         """The limit is Q3 + 1.5 IQR, or the maximum if less, of the samples' distances from those of other folds."""
         most = max(min(_MOST_POINTS, _MOST_VALUES // samples.width) // len(samples.classes), 10)
         samples = samples.take(capped_rows(samples.known_labels, most, shuffle_keys(np.arange(len(samples)), seed)))

@@ -25,7 +25,7 @@ from classwise.samples.footprint import Footprint
 class Rule:
     """How rows become classes. A subclass's fields are arrays and numbers, and are what a model file stores."""
 
-    kinds: ClassVar[dict[str, type["Rule"]]] = {}
+    kinds: ClassVar[dict[str, type[Rule]]] = {}
     kind: ClassVar[str]
 
     def __init_subclass__(cls, kind: str = "") -> None:
@@ -108,7 +108,7 @@ class Model:
     def feature_names(self) -> tuple[str, ...] | None:
         return self.recipe.feature_names
 
-    def with_context(self, min_area: str | None = None, **sizes: int | None) -> "Model":
+    def with_context(self, min_area: str | None = None, **sizes: int | None) -> Model:
         """As `Recipe.with_context`."""
         recipe = self.recipe.with_context(min_area, **sizes)
         return self if recipe == self.recipe else replace(self, recipe=recipe)

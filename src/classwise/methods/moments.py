@@ -30,7 +30,7 @@ class Moments:
     peaks: np.ndarray  # (classes, features): the largest magnitudes
 
     @staticmethod
-    def of(samples: Samples, full: bool, codes: np.ndarray | None = None) -> "Moments":
+    def of(samples: Samples, full: bool, codes: np.ndarray | None = None) -> Moments:
         """The moments of the samples' classes, or of other sets of rows numbered by `codes` (-1 for none)."""
         count = len(samples.classes) if codes is None else int(codes.max()) + 1
         merged = Moments.empty(count, samples.width, full)
@@ -55,7 +55,7 @@ class Moments:
         return merged
 
     @staticmethod
-    def of_responsibilities(X: np.ndarray, shares: np.ndarray) -> "Moments":
+    def of_responsibilities(X: np.ndarray, shares: np.ndarray) -> Moments:
         """The full moments of sets that each have a share of every row."""
         moments, matrix, columns = (
             Moments.empty(shares.shape[1], X.shape[1], full=True),
@@ -71,7 +71,7 @@ class Moments:
         return moments
 
     @staticmethod
-    def empty(classes: int, features: int, full: bool) -> "Moments":
+    def empty(classes: int, features: int, full: bool) -> Moments:
         Moments.check_size(classes, features, full)
         scatters = np.zeros((classes, features, features) if full else (classes, features))
         return Moments(np.zeros(classes), np.zeros((classes, features)), scatters, np.zeros((classes, features)))
@@ -94,18 +94,18 @@ class Moments:
     def squares(self) -> np.ndarray:
         return diagonals(self.scatters)
 
-    def regrouped(self, into: Any, count: int) -> "Moments":
+    def regrouped(self, into: Any, count: int) -> Moments:
         """With set i merged into set into[i] of `count`, or dropped if that is negative."""
         merged = Moments.empty(count, self.means.shape[1], self.is_full)
         merged.absorb(self, into)
         return merged
 
-    def absorb(self, other: "Moments", into: Any) -> None:
+    def absorb(self, other: Moments, into: Any) -> None:
         for source, k in enumerate(into):
             if k >= 0 and other.counts[source] > 0:
                 self._absorb(k, other.counts[source], other.means[source], other.scatters[source], other.peaks[source])
 
-    def padded(self, before: int, after: int) -> "Moments":
+    def padded(self, before: int, after: int) -> Moments:
         """With features of zeros added."""
         pad = [(0, 0), (before, after), (before, after)]
         Moments.check_size(len(self.counts), self.means.shape[1] + before + after, self.is_full)

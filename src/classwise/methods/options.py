@@ -27,7 +27,7 @@ def per_class(*words: str) -> Parser:
             if isinstance(value, Mapping):
                 return {str(name): positive(share) for name, share in value.items()}
             return [positive(share) for share in value]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise ValueError(f"{listing(words)}, or positive numbers as in 0.7,0.3 or forest=0.7,water=0.3") from None
 
     return parse

@@ -17,14 +17,14 @@ class Scaling(NamedTuple):
     spread: np.ndarray
 
     @staticmethod
-    def of(how: str, moments: Moments) -> "Scaling":
+    def of(how: str, moments: Moments) -> Scaling:
         zeros = np.zeros(moments.means.shape[1])
         centre, spread = (
             moments.overall() if how == "standard" else (zeros, moments.peaks.max(axis=0) * (how == "max-abs"))
         )
         return Scaling(centre, np.where(spread > 0, spread, 1))
 
-    def for_sparse_rows(self) -> "Scaling":
+    def for_sparse_rows(self) -> Scaling:
         """Centring fills a column, so it is kept only where rounding demands it. Such a column is nearly full."""
         return self._replace(centre=np.where(abs(self.centre) > _FAR_FROM_ZERO * self.spread, self.centre, 0))
 

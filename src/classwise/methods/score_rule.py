@@ -44,15 +44,13 @@ class ScoreRule(Rule, kind="scores"):
     limit: float = np.inf  # A row is rejected if its squared distance from its class passes this.
 
     @staticmethod
-    def linear(centre: np.ndarray, weights: np.ndarray, offsets: np.ndarray, spread: np.ndarray) -> "ScoreRule":
+    def linear(centre: np.ndarray, weights: np.ndarray, offsets: np.ndarray, spread: np.ndarray) -> ScoreRule:
         return ScoreRule(
             LINEAR, centre[None], np.ascontiguousarray(weights), offsets, np.arange(len(offsets) + 1), spread
         )
 
     @staticmethod
-    def gaussian(
-        means: np.ndarray, covariances: np.ndarray, penalties: np.ndarray, limit: float = np.inf
-    ) -> "ScoreRule":
+    def gaussian(means: np.ndarray, covariances: np.ndarray, penalties: np.ndarray, limit: float = np.inf) -> ScoreRule:
         """ln det A + (x - m)' inv(A) (x - m) + penalty, for full or diagonal covariances A: one, or one a class."""
         if covariances.ndim == 2:
             form, weights, log_determinants = DIAGONAL, covariances**-0.5, np.log(covariances).sum(axis=1)
@@ -71,7 +69,7 @@ class ScoreRule(Rule, kind="scores"):
         return ScoreRule(form, means, weights, log_determinants + penalties, np.arange(len(means) + 1), spread, limit)
 
     @staticmethod
-    def of_inverses(means: np.ndarray, inverses: np.ndarray, offsets: np.ndarray) -> "ScoreRule":
+    def of_inverses(means: np.ndarray, inverses: np.ndarray, offsets: np.ndarray) -> ScoreRule:
         """offset + (x - m)' B (x - m), for symmetric positive definite B."""
         triangles = np.linalg.cholesky(inverses[:, ::-1, ::-1])[:, ::-1, ::-1].transpose(0, 2, 1)
         spread = np.sqrt((1 / np.einsum("kii->ki", inverses)).mean(axis=0) + means.var(axis=0))

@@ -34,7 +34,7 @@ class Trace(NamedTuple):
     sketch: Sketch
     profile: np.ndarray  # Each feature's minimum, maximum, mean and standard deviation. Empty for sparse rows.
 
-    def merged(self, other: "Trace") -> "Trace":
+    def merged(self, other: Trace) -> Trace:
         sketch = self.sketch.merged(other.sketch)
         if self.profile.shape != other.profile.shape:
             return Trace(sketch, NO_PROFILE)

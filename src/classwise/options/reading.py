@@ -27,7 +27,7 @@ LABEL_OPTIONS = ("field", "layer")  # Tables and areas both have these.
 def _nodata(value: Any) -> float | str:
     try:
         return "none" if str(value).lower() == "none" else float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError("a number, or none") from None
 
 

@@ -123,7 +123,7 @@ class _MethodSettings(Options):
     def given(self) -> list[str]:
         return [*super().given(), *self.settings]
 
-    def _seeded(self, names: Sequence[str], seed: int) -> list["Method"]:
+    def _seeded(self, names: Sequence[str], seed: int) -> list[Method]:
         """Each method with those of the settings that it has. One that none of them has is an error."""
         for key, value in self.settings.items():
             if not any(key in methods.registry.option_names(name) for name in names):
@@ -147,7 +147,7 @@ class MethodOptions(_MethodSettings):
         method, *others = super().declared()
         return [method._replace(help=method.help.format(methods=", ".join(methods.registry.METHODS))), *others]
 
-    def candidates(self, seed: int) -> list["Method"]:
+    def candidates(self, seed: int) -> list[Method]:
         name = self.method or ("auto" if self.auto else "gaussian")
         return self._seeded(list(methods.registry.METHODS) if name == "auto" else [name], seed)
 
@@ -156,7 +156,7 @@ class MethodOptions(_MethodSettings):
 class MethodListOptions(_MethodSettings):
     methods: tuple[str, ...] = option((), _methods, "LIST", "The methods to compare; by default all.", is_list=True)
 
-    def candidates(self, seed: int) -> list["Method"]:
+    def candidates(self, seed: int) -> list[Method]:
         return self._seeded(list(dict.fromkeys(self.methods or methods.registry.METHODS)), seed)
 
 

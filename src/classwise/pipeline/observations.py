@@ -40,7 +40,7 @@ class Observations:
     outside_training: float | None = None  # The share of the mapped pixels.
 
     @staticmethod
-    def of(scene_pixels: int, block: Block) -> "Observations":
+    def of(scene_pixels: int, block: Block) -> Observations:
         assert block.codes is not None
         is_mapped = block.codes != MISSING
         odd_stride = (scene_pixels // _PROBED_PIXELS) | 1  # So as not to follow one column.
@@ -54,7 +54,7 @@ class Observations:
             [block.decoded_at(rows[shown], columns[shown])],
         )
 
-    def add(self, other: "Observations") -> None:
+    def add(self, other: Observations) -> None:
         self.mapped += other.mapped
         self.clouds += other.clouds
         self.gaps += other.gaps

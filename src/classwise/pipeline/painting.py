@@ -83,7 +83,7 @@ def paint(
     pixel_bytes = 1 + 4 * sum(draft.dataset.count for draft in drafts[1:])
     together = max(_TASK_BYTES // (shape[0] * shape[1] * pixel_bytes), 1)
 
-    def reported(tiles: Generator[Any, None, None]) -> Generator[Any, None, None]:
+    def reported(tiles: Generator[Any]) -> Generator[Any]:
         with closing(tiles):
             for done, tile in enumerate(tiles, 1):
                 if collect:
@@ -109,7 +109,7 @@ def paint(
         return _written(stream(replace(painter, blocks=blocks, observe=None), windows), drafts, painter)
 
 
-def _written(tiles: Generator[Tile, None, None], drafts: Sequence[Draft], painter: Painter) -> ClassTotals:
+def _written(tiles: Generator[Tile], drafts: Sequence[Draft], painter: Painter) -> ClassTotals:
     pixels, hectares = np.zeros(len(painter.table), np.int64), np.zeros(len(painter.table))
     with closing(tiles):
         for tile in tiles:

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from types import MappingProxyType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from rasterio.windows import Window
@@ -27,7 +27,6 @@ from classwise.recipe.stages.block import Stage
 from classwise.samples import Samples
 from classwise.samples.reservoir import Reservoir
 
-Result = TypeVar("Result")
 _NOTHING = np.empty((2, 0), np.int64)
 
 
@@ -94,7 +93,7 @@ class LabelledImage:
             return ((samples, model.classify(samples.X, probabilities=True)) for samples, _ in self.batches())
         return self.each(_as_pair, stages=(*stages_of(model, True), *sieve_of(model.recipe, self.scene.grid)))
 
-    def each(
+    def each[Result](
         self,
         function: Callable[[Samples, Any], Result],
         reservoir: Reservoir | None = None,
@@ -118,7 +117,7 @@ class LabelledImage:
                 areas.close()
         self.counts = counts
 
-    def _sample(
+    def _sample[Result](
         self, function: Callable[[Samples, Any], Result], reservoir: Reservoir | None, driver: Driver, window: Window
     ) -> tuple[_Counts, list[Result]]:
         window, parts, conflicts = self.areas.read(window)
@@ -195,7 +194,7 @@ class LabelledImage:
             return f"{cause}; the image has no map grid, so warp it to one first, as with gdalwarp"
         return f"{cause}; check that both show the same place and declare the right coordinate system"
 
-    def under(self, areas: Areas, excluded: Areas | None = None) -> "LabelledImage":
+    def under(self, areas: Areas, excluded: Areas | None = None) -> LabelledImage:
         return replace(self, areas=areas, excluded=excluded)
 
 

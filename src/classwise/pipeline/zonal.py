@@ -23,7 +23,7 @@ from classwise.raster.hectares import PixelAreas
 from classwise.raster.scene import Scene
 from classwise.raster.spans import Polygons
 
-Sums = tuple[np.ndarray, np.ndarray, Any]  # Some polygons, a row for each, and what else was seen.
+type Sums = tuple[np.ndarray, np.ndarray, Any]  # Some polygons, a row for each, and what else was seen.
 
 
 def class_areas(class_map: ClassMap, zones: Polygons) -> np.ndarray:

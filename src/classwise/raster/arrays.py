@@ -33,7 +33,7 @@ class ArrayDataset:
     rpcs: ClassVar[None] = None
 
     @staticmethod
-    def of(array: Any) -> "ArrayDataset":
+    def of(array: Any) -> ArrayDataset:
         """From (bands, rows, columns) or (rows, columns), without georeferencing."""
         bands = [array] if array.ndim == 2 else list(array)
         count = len(bands)

@@ -108,7 +108,7 @@ class ClassMap:
         """The stratum of each pixel value, or -1 for nodata."""
         return self.cover.legend.entries_of(values)
 
-    def reader(self, codes: Sequence[int] | None = None) -> "ReadClasses":
+    def reader(self, codes: Sequence[int] | None = None) -> ReadClasses:
         """The stage that gives each class its position or, with `codes`, its own of those."""
         legend = self.cover.legend
         pairs = dict(zip(legend.values, range(len(legend.values)) if codes is None else codes, strict=True))

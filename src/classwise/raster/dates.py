@@ -33,7 +33,7 @@ _UNITS = {
     "seconds": timedelta(0, 1),
 }
 
-Found = tuple[datetime | None, str]  # A date, and the text without it.
+type Found = tuple[datetime | None, str]  # A date, and the text without it.
 
 
 def split_date(text: str, day_first: bool | None = None) -> Found:

@@ -40,7 +40,7 @@ class Grid:
     control: Any = field(default=None, compare=False)  # Without a transform: a ControlPoints, if the image has them.
 
     @staticmethod
-    def of(dataset: Any) -> "Grid":
+    def of(dataset: Any) -> Grid:
         crs = dataset.crs if dataset.crs and not dataset.transform.is_identity else None
         is_placed = not dataset.transform.is_identity or not (dataset.gcps[0] or dataset.rpcs)
         control = None if is_placed else ControlPoints(dataset.gcps[0], dataset.gcps[1], dataset.rpcs)
@@ -63,7 +63,7 @@ class Grid:
             return True
         return not np.allclose(moved, (columns, rows), rtol=0, atol=0.01)
 
-    def placed_like(self, other: "Grid", both: str) -> "Grid":
+    def placed_like(self, other: Grid, both: str) -> Grid:
         """If either grid has no georeferencing, the two can only be the same pixels."""
         if not (self.transform.is_identity or other.transform.is_identity):
             return self
@@ -73,7 +73,7 @@ class Grid:
             )
         return other
 
-    def shares_crs(self, other: "Grid") -> bool:
+    def shares_crs(self, other: Grid) -> bool:
         return not self.needs_reprojection(other.crs, other.transform.c, other.transform.f)
 
     @property
@@ -94,13 +94,13 @@ class Grid:
         a, b, c, d, e, f = self.transform[:6]
         return a * columns + b * rows + c, d * columns + e * rows + f
 
-    def corners_in(self, other: "Grid") -> np.ndarray:
+    def corners_in(self, other: Grid) -> np.ndarray:
         """The columns and rows of `other` at which this grid's four corners lie."""
         return np.array(
             other.pixels(*self.coordinates(np.array([0, 1, 0, 1]) * self.width, np.array([0, 0, 1, 1]) * self.height))
         )
 
-    def bounds_in(self, other: "Grid") -> tuple[float, float, float, float]:
+    def bounds_in(self, other: Grid) -> tuple[float, float, float, float]:
         """The left, top, right and bottom of this grid, in the pixels of `other`."""
         along, ends = np.linspace(0, 1, 17), np.repeat([0, 1], 17)
         across, down = np.concatenate([along, along, ends]), np.concatenate([ends, along, along])
@@ -112,11 +112,11 @@ class Grid:
         columns, rows = other.pixels(x, y)
         return float(columns.min()), float(rows.min()), float(columns.max()), float(rows.max())
 
-    def is_parallel_to(self, other: "Grid") -> bool:
+    def is_parallel_to(self, other: Grid) -> bool:
         columns, rows = self.corners_in(other)
         return max(abs(columns[0] - columns[2]), abs(rows[0] - rows[1])) < _PIXEL_TOLERANCE
 
-    def offset_in(self, other: "Grid") -> tuple[int, int] | None:
+    def offset_in(self, other: Grid) -> tuple[int, int] | None:
         """The column and row of `other` at which this grid starts, if it is a window of `other`."""
         corners = self.corners_in(other)
         left, top = np.rint(corners[:, 0]).astype(int).tolist()
@@ -124,7 +124,7 @@ class Grid:
         inside = 0 <= left <= other.width - self.width and 0 <= top <= other.height - self.height
         return (left, top) if inside and abs(corners - expected).max() < _PIXEL_TOLERANCE else None
 
-    def cropped(self, window: Window) -> "Grid":
+    def cropped(self, window: Window) -> Grid:
         a, b, _, d, e, _ = self.transform[:6]
         x, y = self.coordinates(window.col_off, window.row_off)
         return Grid(self.crs, Affine(a, b, x, d, e, y), window.width, window.height)

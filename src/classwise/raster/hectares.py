@@ -22,7 +22,7 @@ class PixelAreas(NamedTuple):
     hectares: np.ndarray
 
     @staticmethod
-    def of(grid: Grid) -> "PixelAreas | None":
+    def of(grid: Grid) -> PixelAreas | None:
         """None without a coordinate system on the Earth."""
         if not (grid.crs and grid.is_on_earth):
             return None

@@ -107,7 +107,7 @@ class LabelRaster(Areas):
                 absent |= band == value
         return band, absent
 
-    def _survey(self) -> tuple[Counter[float], dict[float, int], "_Runs | None", set[float]]:
+    def _survey(self) -> tuple[Counter[float], dict[float, int], _Runs | None, set[float]]:
         """The pixels and the first place of each value; the runs, if they form separate fields; and the blanks."""
         counts: Counter[float] = Counter()
         first_places: dict[float, int] = {}
@@ -174,7 +174,7 @@ class _Runs(NamedTuple):
     is_background: np.ndarray  # Patches that wind through most of the labelled extent, and so are no fields.
 
     @staticmethod
-    def of(strips: list[_Strip], width: int) -> "_Runs":
+    def of(strips: list[_Strip], width: int) -> _Runs:
         starts, lengths, values = (np.concatenate([strip[at] for strip in strips]) for at in range(3))
         patches = np.empty(len(starts), np.int64)
         number_patches(starts, lengths, values.astype(np.float64), width, patches)

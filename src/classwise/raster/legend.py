@@ -33,7 +33,7 @@ class Legend:
         rejects: bool = False,
         colours: Mapping[Any, str] | None = None,
         codes: Sequence[tuple[int, str]] = (),
-    ) -> "Legend":
+    ) -> Legend:
         """Integer labels are their own pixel values, and others become 1 to K, unless `codes` pairs the two."""
         whole = classes.dtype.kind in "iub" or (classes.dtype.kind == "f" and (classes == np.floor(classes)).all())
         values = [int(label) for label in classes] if whole else list(range(1, len(classes) + 1))
@@ -55,11 +55,11 @@ class Legend:
                 return Legend(classes, tuple(values), painted, dtype, free[0], free[1] if rejects else None, shown)
         raise DataError(f"the label {max(values)} is too large for a raster; use smaller class numbers")
 
-    def of_only(self, codes: np.ndarray) -> "Legend":
+    def of_only(self, codes: np.ndarray) -> Legend:
         values, colours = tuple(self.values[at] for at in codes), tuple(self.colours[at] for at in codes)
         return replace(self, classes=self.classes[codes], values=values, colours=colours, names=())
 
-    def writable(self) -> "Legend":
+    def writable(self) -> Legend:
         """Of a map that was read: with a type of whole numbers, and a nodata value that is no class."""
         values = self.entry_values
         limits = np.iinfo(self.dtype) if np.dtype(self.dtype).kind in "iu" else None

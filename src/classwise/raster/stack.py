@@ -21,7 +21,7 @@ from classwise.recipe.stages.block import Block
 
 _MOST_OPEN_FILES = 200  # A process may have as few as 256.
 
-States = dict[Mask, np.ndarray]  # What the masks that have been read say of one window.
+type States = dict[Mask, np.ndarray]  # What the masks that have been read say of one window.
 
 
 def may_stay_open(bands: Sequence[Band]) -> bool:

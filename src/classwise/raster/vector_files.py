@@ -21,7 +21,7 @@ VECTOR_DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".shp": "ESRI Shapefil
 _APPENDING = ("GPKG", "ESRI Shapefile")
 _SHAPEFILE_EXTRAS = (".qix", ".sbn", ".sbx", ".qpj")  # Those of an earlier file would mislead a GIS.
 
-Features = tuple[np.ndarray, dict[str, np.ndarray]]  # Shapes, and columns that may be masked.
+type Features = tuple[np.ndarray, dict[str, np.ndarray]]  # Shapes, and columns that may be masked.
 
 
 def check_vector_output(path: PathLike, inputs: Sequence[PathLike]) -> None:

@@ -76,7 +76,7 @@ class VectorLayer:
                 twins.append(name)
         return twins[0] if len(twins) == 1 else None
 
-    def on(self, grid: Grid, crs: CRS | None) -> "VectorLayer":
+    def on(self, grid: Grid, crs: CRS | None) -> VectorLayer:
         """With its shapes, which are in `crs`, in the pixel coordinates of a grid."""
         import shapely
 

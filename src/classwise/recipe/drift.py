@@ -21,7 +21,7 @@ _RESCALINGS = [
 ]
 _AS_IS = "or pass --as-is if the values are right"
 
-Change = tuple[float, float]
+type Change = tuple[float, float]
 
 
 class Profile(NamedTuple):

@@ -39,23 +39,23 @@ class Input(NamedTuple):
     category: int | None = None  # The stored value where this input is 1, and else it is 0. It is named BAND=CATEGORY.
 
     @staticmethod
-    def called(name: str) -> "Input":
+    def called(name: str) -> Input:
         """What a name alone tells."""
         role = _ROLE_OF_SPELLING.get(re.sub(r"[\W_]+", "", name.casefold()))
         return Input(name, re.fullmatch(r"band_\d+", name) is None, role)
 
-    def on(self, date: str) -> "Input":
+    def on(self, date: str) -> Input:
         return self._replace(name=f"{self.name}_{date}", date=date)
 
-    def derived(self, name: str) -> "Input":
+    def derived(self, name: str) -> Input:
         """Something else of the same date."""
         return Input(name).on(self.date) if self.date else Input(name)
 
-    def being(self, value: int, category: str) -> "Input":
+    def being(self, value: int, category: str) -> Input:
         return self._replace(name=f"{self.name}={category}", category=value)
 
     @property
-    def band(self) -> "Input":
+    def band(self) -> Input:
         """Whatever its date or category."""
         if self.date:
             return self._replace(name=self.name.removesuffix(f"_{self.date}"), date=None)
@@ -68,7 +68,7 @@ class Input(NamedTuple):
             return f"{self.name} ({self.role})"
         return self.name
 
-    def contradicts(self, other: "Input") -> bool:
+    def contradicts(self, other: Input) -> bool:
         if self.role and other.role:
             return other.role not in (self.role, _STAND_INS.get(self.role))
         if self.wavelength and other.wavelength:

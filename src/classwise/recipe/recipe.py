@@ -31,13 +31,13 @@ class Recipe:
     min_area: str | None = None  # Of a patch of the finished map, as in 0.5ha or 20px.
 
     @staticmethod
-    def of(samples: Samples) -> "Recipe":
+    def of(samples: Samples) -> Recipe:
         """For a model that takes the samples' features as they are."""
         inputs = tuple(map(Input.called, distinct_names(samples.feature_names or ())))
         return Recipe(samples.width, inputs, label_name=samples.label_name, index_base=samples.index_base)
 
     @cached_property
-    def bands(self) -> "Recipe":
+    def bands(self) -> Recipe:
         """One with each band of this one once, whatever its dates or categories."""
         bands = tuple(dict.fromkeys(item.band for item in self.inputs))
         return Recipe(len(bands), bands) if bands else self
@@ -54,7 +54,7 @@ class Recipe:
     def has_context(self) -> bool:
         return bool(self.context or self.min_area)
 
-    def with_context(self, min_area: str | None = None, **sizes: int | None) -> "Recipe":
+    def with_context(self, min_area: str | None = None, **sizes: int | None) -> Recipe:
         """None keeps a step as it is, and a size of 1 or an area of 0 removes it."""
         wanted = {name: sizes.get(name) or dict(self.context).get(name, 1) for name in CONTEXT}
         context = tuple((name, size) for name, size in wanted.items() if size > 1)

@@ -45,7 +45,7 @@ class Timeline(NamedTuple):
     composite: str | None = None
 
     @staticmethod
-    def checked(gaps: str, every: str | None, composite: str | None) -> "Timeline":
+    def checked(gaps: str, every: str | None, composite: str | None) -> Timeline:
         if gaps not in ("interpolate", "nodata") or composite not in (None, "median"):
             raise ValueError
         return Timeline(gaps, None if every is None else period(every), composite)

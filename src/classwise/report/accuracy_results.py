@@ -46,7 +46,7 @@ class AssessmentReport(Report):
     """Of `assess`. Only points give an `estimate`; `scores` are the plain counts."""
 
     title: str = "Map assessment"
-    cover: "ClassAreas"
+    cover: ClassAreas
     scores: Scores
     estimate: Estimate | None = None
     blank: int = 0  # Points without a label.

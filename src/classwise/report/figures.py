@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import TYPE_CHECKING, Any, ParamSpec
+from typing import TYPE_CHECKING, Any
 
 import matplotlib
 import numpy as np
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from classwise.raster.class_map import ClassAreas
     from classwise.raster.scene import Scene
 
-Arguments = ParamSpec("Arguments")
 
 _INK, _FAINT, _ACCENT = "#1f2933", "#d9dee4", "#1f6f8b"
 _MARKERS = "osD^v<>"  # Lines differ in more than their colour.
@@ -45,7 +44,7 @@ STYLE: Any = {
 }
 
 
-def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
+def styled[**Arguments](draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
     @wraps(draw)
     def in_style(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Figure:
         with matplotlib.rc_context(STYLE):
@@ -62,7 +61,7 @@ def short(name: Any, most: int = 28) -> str:
 
 
 @styled
-def maps(scene: "Scene | None", covers: Sequence[tuple[str, "ClassAreas"]], title: str = "Image") -> Figure:
+def maps(scene: Scene | None, covers: Sequence[tuple[str, ClassAreas]], title: str = "Image") -> Figure:
     """The image beside each (title, map) of `covers`, over the legend of the first."""
     from classwise.pipeline.preview import map_picture, painted, scene_picture
 
@@ -88,7 +87,7 @@ def maps(scene: "Scene | None", covers: Sequence[tuple[str, "ClassAreas"]], titl
 
 
 @styled
-def confidence(scene: "Scene", model: Model) -> Figure:
+def confidence(scene: Scene, model: Model) -> Figure:
     from classwise.pipeline.preview import trust_pictures
 
     picture = trust_pictures(scene, model)[..., 0]
@@ -236,7 +235,7 @@ def comparison(methods: list[str], held_out: list[float], spreads: list[float], 
 
 
 @styled
-def importance(losses: "Importance") -> Figure:
+def importance(losses: Importance) -> Figure:
     """The features that matter most or, for a series, its bands beside its dates."""
     shown = losses.bands or losses.features
     names = sorted(shown, key=lambda name: -shown[name])[:15]

@@ -33,7 +33,7 @@ class CleaningReport(Report):
     """Of `clean`."""
 
     title: str = "Cleaned map"
-    cover: "ClassAreas"
+    cover: ClassAreas
     pixels_before: np.ndarray  # Of each class, once merged.
     steps: str
 
@@ -52,7 +52,7 @@ class ChangeReport(Report):
     """Of `change`. `pixels` and `hectares` have a row for each class before, and a column for each after."""
 
     title: str = "Change"
-    cover: "ClassAreas"
+    cover: ClassAreas
     classes: Sequence[str]
     pixels: np.ndarray
     hectares: np.ndarray | None
@@ -103,7 +103,7 @@ class PolygonsReport(Report):
     """Of `convert` on a map."""
 
     title: str = "Polygons"
-    cover: "ClassAreas"
+    cover: ClassAreas
     output: str
     count: int
 
@@ -121,7 +121,7 @@ class ZonesReport(Report):
     """Of `inspect` with zones. `areas` has a row for each zone: its classes, and then what has none."""
 
     title: str = "Areas by zone"
-    cover: "ClassAreas"
+    cover: ClassAreas
     zones: Sequence[str]
     areas: np.ndarray
 

@@ -42,9 +42,9 @@ class TrainingReport(Report):
     validation: Scores | None = None
     scores: Scores | None = None
     comparison: Comparison | None = None  # With method="auto".
-    search: "Search | None" = None  # With auto features or smoothing.
+    search: Search | None = None  # With auto features or smoothing.
     without_context: Scores | None = None  # The validation before any smoothing and filters.
-    importance: "Importance | None" = None
+    importance: Importance | None = None
     audit: Audit | None = None  # Of an image's areas.
 
     def _headline(self) -> Headline | None:
@@ -54,7 +54,7 @@ class TrainingReport(Report):
     def _summary(self) -> list[Section]:
         return self._screenful([], None) if self.audit else self.sections()
 
-    def _screenful(self, first: list[Section], cover: "ClassAreas | None") -> list[Section]:
+    def _screenful(self, first: list[Section], cover: ClassAreas | None) -> list[Section]:
         headline, sections = self._headline(), list(first)
         sections += [headline] if headline else []
         if self.search:
@@ -123,9 +123,9 @@ class MapReport(Report):
     """Of `classify_raster`. `cover` has the map's path, its legend, and the pixels and hectares of each class."""
 
     title: str = "Land-cover map"
-    cover: "ClassAreas"
-    scene: "Scene"
-    seen: "Observations"
+    cover: ClassAreas
+    scene: Scene
+    seen: Observations
     applied: Model
 
     def _body(self, detail: Detail) -> Iterator[Section]:

@@ -10,7 +10,7 @@ import numpy as np
 
 TEXT, COUNT, SHARE, REAL, AREA = "", ",d", ".1%", ".4f", ",.2f"
 
-Column = tuple[str, str, Iterable[Any]]  # Its heading, format and values.
+type Column = tuple[str, str, Iterable[Any]]  # Its heading, format and values.
 
 
 class Detail(Enum):
@@ -85,13 +85,13 @@ class Table:
         notes: Sequence[str] = (),
         is_folded: bool = False,
         is_matrix: bool = False,
-    ) -> "Table":
+    ) -> Table:
         cells = [[Cell(str(value) if form == TEXT else value, form) for value in values] for _, form, values in columns]
         rows = [list(row) for row in zip(*cells, strict=True)]
         return Table(title, [heading for heading, _, _ in columns], rows, notes, is_matrix, is_folded)
 
     @staticmethod
-    def matrix(title: str, classes: np.ndarray, cells: np.ndarray, form: str) -> "Table":
+    def matrix(title: str, classes: np.ndarray, cells: np.ndarray, form: str) -> Table:
         predicted = [str(name) for name in classes]
         if np.nansum(cells[:, -1]):
             predicted.append("(unclassified)")
@@ -106,4 +106,4 @@ class Table:
         return [any(row[at].form != TEXT for row in self.rows) for at in range(len(self.header))]
 
 
-Section = Headline | Heading | Caution | Remark | Picture | Explorer | Table
+type Section = Headline | Heading | Caution | Remark | Picture | Explorer | Table

@@ -31,18 +31,18 @@ class Sketch(NamedTuple):
     digest: int  # The sum of all keys.
 
     @staticmethod
-    def of(keys: np.ndarray) -> "Sketch":
+    def of(keys: np.ndarray) -> Sketch:
         sampled, counts = np.unique(keys[keys <= _ceiling(len(keys))], return_counts=True)
         return Sketch(len(keys), sampled, counts, int(keys.sum()))
 
-    def merged(self, other: "Sketch") -> "Sketch":
+    def merged(self, other: Sketch) -> Sketch:
         rows = self.rows + other.rows
         keys, places = np.unique(np.concatenate([self.keys, other.keys]), return_inverse=True)
         counts = np.bincount(places, np.concatenate([self.counts, other.counts])).astype(np.int64)
         sampled = keys <= _ceiling(rows)
         return Sketch(rows, keys[sampled], counts[sampled], (self.digest + other.digest) % 2**64)
 
-    def footprint(self) -> "Footprint":
+    def footprint(self) -> Footprint:
         marked = np.zeros(_BITS_A_KEY * len(self.keys), bool)
         marked[self.keys % np.uint64(max(len(marked), 1))] = True
         # Good and Turing: a fresh row equals some training row as often as a training row equals another.
@@ -62,7 +62,7 @@ class Footprint(NamedTuple):
         return f"{self.rows} {self.repeats!r} {self.digest} {base64.b64encode(self.bits.tobytes()).decode()}"
 
     @staticmethod
-    def of_text(text: str) -> "Footprint":
+    def of_text(text: str) -> Footprint:
         if not text:
             return Footprint()
         rows, repeats, digest, bits = text.split(" ")

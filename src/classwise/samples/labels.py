@@ -17,7 +17,7 @@ class Labels(NamedTuple):
     codes: np.ndarray
 
     @staticmethod
-    def of(values: Any) -> "Labels":
+    def of(values: Any) -> Labels:
         values = np.asarray(values)
         if values.dtype.kind in "iu" and len(values) and 0 <= values.min() <= values.max() < 2**16:
             present = np.bincount(values.astype(np.intp, copy=False)) > 0
@@ -26,33 +26,33 @@ class Labels(NamedTuple):
         return Labels(classes, codes.astype(np.int32))
 
     @staticmethod
-    def one_each(classes: np.ndarray) -> "Labels":
+    def one_each(classes: np.ndarray) -> Labels:
         return Labels(classes, np.arange(len(classes)))
 
     @staticmethod
-    def blank(rows: int) -> "Labels":
+    def blank(rows: int) -> Labels:
         return Labels(np.empty(0, int), np.full(rows, -1, np.int32))
 
     @staticmethod
-    def read(values: Any, source: object) -> "Labels":
+    def read(values: Any, source: object) -> Labels:
         """From a column of a file, in which None and NaN are blanks."""
         values = np.asarray(values)
         if values.dtype.kind == "O":
             values = np.array(["" if value is None else str(value) for value in values], dtype=str)
         return Labels.of(values).tidied(source)
 
-    def tidied(self, source: object) -> "Labels":
+    def tidied(self, source: object) -> Labels:
         """Whole numbers become integers and blanks no label; case and spaces do not tell classes apart."""
         return self.renamed(_tidy(self.classes, self.counts(), source))
 
-    def renamed(self, names: list[Any]) -> "Labels":
+    def renamed(self, names: list[Any]) -> Labels:
         """With class k called names[k]. Classes of one name merge, and None leaves rows without a label."""
         classes = sorted({name for name in names if name is not None})
         position = {name: code for code, name in enumerate(classes)}
         recode = np.array([position.get(name, -1) for name in [*names, None]], np.int32)
         return Labels(np.array(classes), recode[self.codes])
 
-    def numbered(self, form: str) -> "Labels":
+    def numbered(self, form: str) -> Labels:
         """For a format that takes only numbers: text classes become 1 to K, with a note of which is which."""
         if self.classes.dtype.kind != "U":
             return self
@@ -60,7 +60,7 @@ class Labels(NamedTuple):
         warn(f"{form} labels are numbers: {pairs}; a file with other classes is numbered differently")
         return Labels(np.arange(1, len(self.classes) + 1), self.codes)
 
-    def take(self, rows: Any) -> "Labels":
+    def take(self, rows: Any) -> Labels:
         return Labels(self.classes, self.codes[rows])
 
     def counts(self) -> np.ndarray:
@@ -72,14 +72,14 @@ class Labels(NamedTuple):
         first_rows[self.codes[::-1]] = np.arange(len(self.codes) - 1, -1, -1)
         return first_rows.argsort().argsort().astype(np.int32)
 
-    def compacted(self) -> "Labels":
+    def compacted(self) -> Labels:
         """Without the classes that no row has."""
         present = self.counts() > 0
         if present.all():
             return self
         return Labels(self.classes[present], np.append(present.cumsum() - 1, -1).astype(np.int32)[self.codes])
 
-    def among(self, classes: np.ndarray, exact: bool = False) -> "Labels":
+    def among(self, classes: np.ndarray, exact: bool = False) -> Labels:
         """The same labels, coded by `classes` and then by any others that occur."""
         names, recode = classes.tolist(), []
         known: dict[Any, int] = {}

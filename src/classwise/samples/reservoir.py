@@ -33,7 +33,7 @@ class Reservoir:
         ceilings = np.array([self._ceilings.get(name, _HIGHEST_KEY) for name in labels.classes.tolist()], np.uint64)
         return shuffle_keys(numbers, self.seed) <= ceilings[labels.codes]
 
-    def absorb(self, later: "Reservoir") -> None:
+    def absorb(self, later: Reservoir) -> None:
         for part in later._parts:
             self.add(*part)
 

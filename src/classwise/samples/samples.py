@@ -84,7 +84,7 @@ class Samples:
     index_base: int = 1  # The index that a LIBSVM file gives the first feature.
 
     @staticmethod
-    def of(X: Matrix, y: Any = None, **known: Any) -> "Samples":
+    def of(X: Matrix, y: Any = None, **known: Any) -> Samples:
         """Samples from arrays. `known` can give feature_names, groups, ids and weights."""
         X = checked_matrix(X)
         if np.ma.is_masked(y):
@@ -148,7 +148,7 @@ class Samples:
             complete[np.searchsorted(self.X.indptr, gaps, "right") - 1 if is_sparse(self.X) else gaps] = False
         return complete
 
-    def widened(self, width: int, index_base: int) -> "Samples":
+    def widened(self, width: int, index_base: int) -> Samples:
         """With zeros for the features that other rows of a LIBSVM file turned out to have."""
         before = self.index_base - index_base
         if not before and width == self.width:
@@ -163,12 +163,12 @@ class Samples:
             X = np.pad(self.X, ((0, 0), (before, width - self.width - before)))
         return replace(self, X=X, index_base=index_base)
 
-    def take(self, rows: Any) -> "Samples":
+    def take(self, rows: Any) -> Samples:
         per_row = {name: values[rows] for name in _PER_ROW if (values := getattr(self, name)) is not None}
         return replace(self, X=self.X[rows], labels=self.labels and self.labels.take(rows), **per_row)
 
     @staticmethod
-    def joined(parts: list["Samples"]) -> "Samples":
+    def joined(parts: list[Samples]) -> Samples:
         """One after the other."""
         base = min(part.index_base for part in parts)
         width = max(part.width + part.index_base - base for part in parts)

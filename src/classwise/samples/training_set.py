@@ -27,14 +27,14 @@ class TrainingSet:
     halo: int = 0  # No sample trains within so many pixels of one that is held out.
 
     @staticmethod
-    def of_table(samples: Samples) -> "TrainingSet":
+    def of_table(samples: Samples) -> TrainingSet:
         return TrainingSet(samples, "rows" if samples.groups is None else "groups")
 
     @staticmethod
     def capping_reservoir(cap: int, seed: int, width: int) -> Reservoir:
         return Reservoir(cap, seed, overall=min(_SCORED_ROWS, _SCORED_VALUES // width))
 
-    def drawn_by(self, reservoir: Reservoir, cap: int | None) -> "TrainingSet":
+    def drawn_by(self, reservoir: Reservoir, cap: int | None) -> TrainingSet:
         """For samples that are the contents of a reservoir."""
         keys = shuffle_keys(reservoir.contents()[1], reservoir.seed)
         scored = keys <= lowest_key(keys, reservoir.overall)
@@ -65,11 +65,11 @@ class TrainingSet:
     def scored_rows(self, rows: np.ndarray) -> np.ndarray:
         return rows if self.scored is None else rows[self.scored[rows]]
 
-    def take(self, rows: np.ndarray) -> "TrainingSet":
+    def take(self, rows: np.ndarray) -> TrainingSet:
         keys, scored, pixels = (None if own is None else own[rows] for own in (self.keys, self.scored, self.pixels))
         return replace(self, samples=self.samples.take(rows), keys=keys, scored=scored, pixels=pixels)
 
-    def with_columns(self, columns: Sequence[int]) -> "TrainingSet":
+    def with_columns(self, columns: Sequence[int]) -> TrainingSet:
         samples = self.samples
         names = samples.feature_names and tuple(samples.feature_names[at] for at in columns)
         return replace(self, samples=replace(samples, X=samples.X.take(columns, axis=1), feature_names=names))

@@ -33,7 +33,7 @@ Example: vclasf kf=known.vx uf=unknown.vx nn=3 -b of=results.vx"""
 
 
 class _Vectors(NamedTuple):
-    samples: "Samples"
+    samples: Samples
     frame: int | None = None
 
 
@@ -83,7 +83,7 @@ def _classify() -> None:
         write_elements(stack.enter_context(open_output(output)), elements)
 
 
-def _read(path: str, model: "Model | None") -> tuple[list[_Vectors], str]:
+def _read(path: str, model: Model | None) -> tuple[list[_Vectors], str]:
     """The frames of a library or, given its model, of the unknown vectors; and the file's history."""
     from classwise.formats.streams import open_input
     from classwise.formats.tables.reading import batches_of
@@ -137,7 +137,7 @@ def _statistics(files: dict[str, str], libraries: list[_Vectors]) -> list[Any]:
     return pairs
 
 
-def _results(model: "Model", unknown: _Vectors, flags: set[str]) -> Iterator["Element"]:
+def _results(model: Model, unknown: _Vectors, flags: set[str]) -> Iterator[Element]:
     import numpy as np
 
     from classwise.formats.tables.vectors import vector_elements, whole_numbers

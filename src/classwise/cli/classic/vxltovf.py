@@ -47,7 +47,7 @@ def _convert() -> None:
         print(f"vxltovf: {count} vectors", file=sys.stderr)
 
 
-def _read_table(source: "Stream") -> Any:
+def _read_table(source: Stream) -> Any:
     from classwise.formats.tables.reading import batches_of
     from classwise.formats.tables.request import Need, Request
     from classwise.samples import Samples
@@ -55,7 +55,7 @@ def _read_table(source: "Stream") -> Any:
     return Samples.joined(list(batches_of(source, Request(labels=Need.IF_NAMED))))
 
 
-def _as_text(source: "Stream", separator: str) -> tuple[str, int]:
+def _as_text(source: Stream, separator: str) -> tuple[str, int]:
     from classwise.formats.spreadsheet import as_spreadsheet_text
     from classwise.formats.tables.vectors import read_frames
 
@@ -72,7 +72,7 @@ def _as_text(source: "Stream", separator: str) -> tuple[str, int]:
     return out.getvalue(), len(rows)
 
 
-def _columns(frame: "Frame", source: str) -> dict[str, Any]:
+def _columns(frame: Frame, source: str) -> dict[str, Any]:
     import numpy as np
 
     values: dict[str, Any] = {}

@@ -14,7 +14,7 @@ from classwise.formats.tables.numbers import MISSING, TRUTHS, as_numbers
 from classwise.samples import Samples
 from classwise.samples.labels import Labels
 
-Locate = Callable[[int, str], str]  # From a column and a cell's text to its place in the file.
+type Locate = Callable[[int, str], str]  # From a column and a cell's text to its place in the file.
 WEIGHTS = "weights"  # A frame's column beyond those of the heading.
 
 

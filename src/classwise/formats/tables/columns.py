@@ -34,7 +34,7 @@ from classwise.recipe.inputs import columns_called
 from classwise.samples import Samples
 from classwise.samples.labels import label_key
 
-Parts = Iterator[tuple[pl.DataFrame, Locate]]
+type Parts = Iterator[tuple[pl.DataFrame, Locate]]
 
 
 def identifier_columns(heading: Heading, options: TableOptions) -> set[int]:

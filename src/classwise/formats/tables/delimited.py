@@ -13,7 +13,7 @@ BLOCK_BYTES = 2**23
 
 def read_frames(
     blocks: Iterable[bytes], layout: Layout, source: str, keep_text: set[int], line: int = 0
-) -> Iterator[tuple[pl.DataFrame, "Locator"]]:
+) -> Iterator[tuple[pl.DataFrame, Locator]]:
     """Frames whose columns are named by position. A column is Float64 where all of a block's cells allow, else text.
 
     Empty lines are dropped, and so are rows of empty cells at the end. Such rows elsewhere are all null.

@@ -22,7 +22,7 @@ from classwise.formats.tables.layout import Layout, find_layout
 from classwise.formats.tables.text import Text
 from classwise.options.reading import TableOptions
 
-Frames = tuple[Heading, Iterator[tuple[pl.DataFrame, Locate]]]
+type Frames = tuple[Heading, Iterator[tuple[pl.DataFrame, Locate]]]
 
 
 def delimited_frames(text: Text, options: TableOptions, at_top: bool = True) -> Frames:
@@ -71,11 +71,8 @@ def workbook_frames(content: bytes, source: str, options: TableOptions) -> Frame
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = book.sheet_names
-        sheets = (
-            [book.get_sheet_by_name(names[chosen_column(names, options.layer, source, "--layer", "sheet")])]
-            if options.layer
-            else map(book.get_sheet_by_name, names)
-        )
+        wanted = [names[chosen_column(names, options.layer, source, "--layer", "sheet")]] if options.layer else names
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted)
         sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
         rows = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:

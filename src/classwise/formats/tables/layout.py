@@ -57,7 +57,7 @@ class _Body(NamedTuple):
     numeric: list[bool]
 
     @staticmethod
-    def of(rows: list[_Row]) -> "_Body":
+    def of(rows: list[_Row]) -> _Body:
         plain = [row.cells for row in rows if not row.is_remark] or [rows[-1].cells]
         later = plain[len(plain) // 2 :]
         width = Counter(map(len, later)).most_common(1)[0][0]

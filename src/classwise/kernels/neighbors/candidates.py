@@ -19,7 +19,7 @@ class Candidates(NamedTuple):
     ranks: np.ndarray
 
     @staticmethod
-    def with_room(count: int) -> "Candidates":
+    def with_room(count: int) -> Candidates:
         rows, keys, ranks = np.zeros((3, count + _RANK_LANES), np.int64)
         return Candidates(rows, np.empty(count), keys, ranks)
 

@@ -25,7 +25,7 @@ class Nearest(NamedTuple):
     left_out: np.ndarray  # For each query, the group that cannot be its neighbour.
 
     @staticmethod
-    def empty(count: int, k: int, groups: np.ndarray = NO_GROUPS, left_out: np.ndarray = NO_GROUPS) -> "Nearest":
+    def empty(count: int, k: int, groups: np.ndarray = NO_GROUPS, left_out: np.ndarray = NO_GROUPS) -> Nearest:
         return Nearest(np.full((count, k), np.inf), np.full((count, k), -1), groups, left_out)
 
 

@@ -60,7 +60,7 @@ class Walk(NamedTuple):
     candidates: Candidates
 
     @staticmethod
-    def of(tree: Tree, k: int) -> "Walk":
+    def of(tree: Tree, k: int) -> Walk:
         levels, leaves = len(tree.offsets), 3 * FANOUT + k
         return Walk(
             aligned((levels, FANOUT), np.int32),

@@ -23,18 +23,17 @@ from numba.core.registry import cpu_target
 from classwise.kernels.runtime import target, vectors  # Importing `vectors` teaches Numba the primitives
 
 # The releases on which the object code has been tested. pyproject.toml asks for the same.
-_TESTED = {numba: ((0, 61), (0, 68)), llvmlite: ((0, 44), (0, 50))}
+_TESTED = {numba: "0.68.", llvmlite: "0.50."}
 # No reference counting, and division by zero follows IEEE 754 rather than raising.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _NUMBA_SYMBOLS = ("numba_", "NRT_", "Py", "__svml")  # A run that does not import Numba lacks these.
 
-Function = Callable[..., Any]
+type Function = Callable[..., Any]
 
 
 def require_tested_versions() -> None:
-    for library, (oldest, newest) in _TESTED.items():
-        release = tuple(int(number) for number in library.__version__.split(".")[:2])
-        if not oldest <= release <= newest:
+    for library, release in _TESTED.items():
+        if not library.__version__.startswith(release):
             raise RuntimeError(f"{library.__name__} {library.__version__} is untested, so upgrade classwise")
 
 

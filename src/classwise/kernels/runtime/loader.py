@@ -15,7 +15,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import cache, update_wrapper
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 import numpy as np
@@ -24,8 +24,7 @@ from classwise.core.errors import note
 from classwise.kernels.runtime import cache as disk
 from classwise.kernels.runtime import target
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Entry = Callable[[tuple[Any, ...], list[int]], float]  # Takes the arguments, both as they are and as words.
+type Entry = Callable[[tuple[Any, ...], list[int]], float]  # Takes the arguments, both as they are and as words.
 
 _ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_char_p)
 # An array is passed as the address of its fields in NumPy's C interface: data, dimensions, shape and strides.
@@ -41,7 +40,7 @@ class Strided(NamedTuple):
     array: np.ndarray
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call this function, which is compiled into them."""
     _helpers.append(function)
     return function

@@ -66,7 +66,7 @@ class Workspace(NamedTuple):
     state: np.ndarray
 
     @staticmethod
-    def of(rows: int, features: int, classes: int) -> "Workspace":
+    def of(rows: int, features: int, classes: int) -> Workspace:
         room = rows + rows // MOST_DRAWS + CUTS + 1
         return Workspace(
             entries=np.empty(room, np.uint64),

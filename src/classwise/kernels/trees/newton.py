@@ -58,7 +58,7 @@ class Workspace(NamedTuple):
     reached: np.ndarray  # ROW_LANES nodes.
 
     @staticmethod
-    def of(rows: int, features: int, tries: int, depth: int) -> "Workspace":
+    def of(rows: int, features: int, tries: int, depth: int) -> Workspace:
         return Workspace(
             rows=np.empty((2, rows + 1), np.uint32),
             slopes=np.empty((2, rows + 1), np.int64),

@@ -32,7 +32,7 @@ class Nodes(NamedTuple):
     lefts: np.ndarray
 
     @staticmethod
-    def empty(count: int) -> "Nodes":
+    def empty(count: int) -> Nodes:
         return Nodes(np.empty(count, np.uint32), np.empty(count, np.float32), np.empty(count, np.uint32))
 
 

@@ -62,7 +62,7 @@ class Workspace(NamedTuple):
     columns: np.ndarray  # (_COLUMNS, ROWS) features.
 
     @staticmethod
-    def of(program: Program, slots: int) -> "Workspace":
+    def of(program: Program, slots: int) -> Workspace:
         shapes = (len(program.steps.thresholds),), (slots,), (program.classes, _DIGITS), (_DIGITS,)
         sets = [aligned((*shape, _WORDS), np.uint32, zeroed=False) for shape in shapes]
         return Workspace(

@@ -35,7 +35,7 @@ class Tiles(NamedTuple):
     live: np.ndarray  # Of each tile, the set of rows that still need votes.
 
     @staticmethod
-    def of(rows: Batch, units: Units) -> "Tiles":
+    def of(rows: Batch, units: Units) -> Tiles:
         """Rows with a gap are not live."""
         count = -(-rows.shape[0] // TILE)
         tiles = Tiles(aligned((count, rows.shape[1], TILE), np.float32, zeroed=False), np.empty(count, np.uint64))
@@ -57,7 +57,7 @@ class Workspace(NamedTuple):
     leaves: Visits
 
     @staticmethod
-    def of_one_thread() -> "Workspace":
+    def of_one_thread() -> Workspace:
         room = (_TILES_AT_ONCE + 1) * TILE
         level, children, leaves = (Visits(*np.zeros((2, size), np.uint64)) for size in (room, 2 * room, room))
         return Workspace(level, np.zeros(room, np.uint32), children, leaves)

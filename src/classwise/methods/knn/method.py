@@ -33,7 +33,7 @@ def _statistics(value: Any) -> list[list[float]] | None:
         pair = None if value is None else np.array(value, np.float64)
         if pair is None or (pair.ndim == 2 and len(pair) == 2 and np.isfinite(pair).all() and (pair[1] >= 0).all()):
             return None if pair is None else pair.tolist()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise ValueError("a row of means and a row of standard deviations")
 

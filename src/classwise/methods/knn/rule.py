@@ -27,7 +27,7 @@ class Neighbors(NamedTuple):
     rows: np.ndarray
 
     @staticmethod
-    def unset(count: int, k: int) -> "Neighbors":
+    def unset(count: int, k: int) -> Neighbors:
         return Neighbors(np.empty((count, k)), np.empty((count, k), np.int64))
 
     def fill(self, span: slice, nearest: Nearest) -> None:

@@ -31,8 +31,8 @@ class Task(NamedTuple):
     signs: np.ndarray
 
 
-Solve = Callable[[Task], Solution]
-Scorer = Callable[[np.ndarray], ScoreRule]  # From hyperplanes on scaled features, with the intercept last.
+type Solve = Callable[[Task], Solution]
+type Scorer = Callable[[np.ndarray], ScoreRule]  # From hyperplanes on scaled features, with the intercept last.
 
 
 def rows_of_pair(first: np.ndarray, second: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -24,7 +24,7 @@ class Ridge(NamedTuple):
     factor: np.ndarray
 
     @staticmethod
-    def of(weight: float, mean: np.ndarray, scatter: np.ndarray, penalty: float) -> "Ridge":
+    def of(weight: float, mean: np.ndarray, scatter: np.ndarray, penalty: float) -> Ridge:
         """From the rows' total weight, their mean and their scatter about it, which is overwritten."""
         triangular.add_outer(scatter, mean, weight * penalty / (weight + penalty), scatter)
         return Ridge(weight, mean, penalty, cholesky(scatter, penalty))

@@ -133,9 +133,7 @@ class Solver:
             bool(settled and step.error <= ITERATIVE_TOLERANCE),
         )
 
-    def _least_squares(
-        self, problem: Problem, start: np.ndarray, scatter: "_RunningScatter", tolerance: float
-    ) -> _Step:
+    def _least_squares(self, problem: Problem, start: np.ndarray, scatter: _RunningScatter, tolerance: float) -> _Step:
         count = len(problem.rows)
         if not count:
             return _Step(np.zeros(self.width + 1), start, lambda: 0.0)
@@ -145,7 +143,7 @@ class Solver:
             return self._by_rows(problem)
         return self._iteratively(problem, start, tolerance)
 
-    def _by_features(self, problem: Problem, scatter: "_RunningScatter") -> _Step:
+    def _by_features(self, problem: Problem, scatter: _RunningScatter) -> _Step:
         rows = problem.rows
         weight, (mean, _, peaks) = row_sums(self.matrix, self.width, rows, self.costs)
         used, spread = scatter.of(rows, weight, mean, peaks > 0)

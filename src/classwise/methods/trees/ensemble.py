@@ -28,7 +28,7 @@ class Tree(NamedTuple):
     outcomes: Outcomes
 
     @staticmethod
-    def of_shares(nodes: Nodes, sizes: np.ndarray, classes: np.ndarray, shares: np.ndarray, count: int) -> "Tree":
+    def of_shares(nodes: Nodes, sizes: np.ndarray, classes: np.ndarray, shares: np.ndarray, count: int) -> Tree:
         """From leaves that each have the next `sizes` of `classes` and `shares`. There are `count` classes."""
         firsts = (sizes.cumsum() - sizes).clip(max=len(shares) - 1)
         is_leaf = nodes.lefts == 0
@@ -107,7 +107,7 @@ class Ensemble(Rule):
         return len(self.centre) > _FEWEST_NARROWED
 
     @cached_property
-    def _narrowed(self) -> tuple["Ensemble", np.ndarray]:
+    def _narrowed(self) -> tuple[Ensemble, np.ndarray]:
         """These trees on only the features that they use and one for all others; and the place of each feature."""
         is_split = self.lefts > 0
         used = np.bincount(self.features[is_split], minlength=len(self.centre)) > 0
@@ -197,7 +197,7 @@ class Votes(Ensemble, kind="tree-votes"):
     order: np.ndarray  # The classes in the order in which they win ties.
 
     @staticmethod
-    def of_plain_trees(trees: Sequence[Tree], order: np.ndarray, width: int) -> "Votes":
+    def of_plain_trees(trees: Sequence[Tree], order: np.ndarray, width: int) -> Votes:
         """For thresholds on the features as they are."""
         fields: dict[str, Any] = joined(trees, len(order))
         return Votes(**fields, centre=np.zeros(width), gain=np.ones(width), order=order.astype(np.uint32))

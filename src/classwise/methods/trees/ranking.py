@@ -36,7 +36,7 @@ class Ranking(NamedTuple):
             column[stored_rows[starts[j] : starts[j + 1]]] = values[starts[j] : starts[j + 1]]
         return columns[:, :rows]
 
-    def of_rows(self, rows: np.ndarray) -> "Ranking":
+    def of_rows(self, rows: np.ndarray) -> Ranking:
         """Of dense samples."""
         values = self.ranks.values.reshape(len(self.centre), -1).take(rows, axis=1)
         starts = np.arange(len(values) + 1) * len(rows)

@@ -19,7 +19,7 @@ class Sliced(NamedTuple):
     slots: int
 
     @staticmethod
-    def of(nodes: Nodes, roots: np.ndarray, width: int, classes: int) -> "Sliced | None":
+    def of(nodes: Nodes, roots: np.ndarray, width: int, classes: int) -> Sliced | None:
         trees = len(roots) - 1
         if len(nodes.lefts) > 2 * _MOST_SPLITS * trees:
             return None

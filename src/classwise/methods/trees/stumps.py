@@ -72,7 +72,7 @@ class StepTables(Rule, kind="step-tables"):
         softmax(scores, self.offsets, np.arange(classes + 1), np.inf, blocks(classes), codes, probabilities)
 
     @cached_property
-    def _narrowed(self) -> tuple["StepTables", np.ndarray]:
+    def _narrowed(self) -> tuple[StepTables, np.ndarray]:
         """The same rule on only the features that it splits and a last, idle one; and each feature's place there."""
         sizes = np.diff(self.starts)
         used = sizes > 1

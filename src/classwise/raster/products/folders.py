@@ -18,7 +18,7 @@ def is_archive(path: str) -> bool:
     return path.lower().endswith((".zip", ".tar", ".tar.gz", ".tgz")) and "://" not in path
 
 
-def opened_folder(path: str) -> "Folder":
+def opened_folder(path: str) -> Folder:
     return Archive(path) if is_archive(path) else Folder(path)
 
 

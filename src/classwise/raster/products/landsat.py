@@ -17,7 +17,7 @@ from classwise.recipe import Input
 METADATA = r".*MTL\.(txt|xml|json)"
 _SENSORS = {"OLI_TIRS": "OLI", "OLI": "OLI", "TIRS": "OLI", "TM": "TM", "ETM": "TM", "ETM+": "TM", "MSS": "MSS"}
 
-Groups = dict[str, dict[str, str]]
+type Groups = dict[str, dict[str, str]]
 
 
 def landsat_product(folder: Folder, metadata: str, name: str) -> Product:

@@ -70,7 +70,7 @@ class Block:
         hidden = np.zeros(self.shape, bool) if self.hidden is None else self.hidden
         lay(self.values[position].ravel(), hidden.ravel().view(np.uint8), coding, out.reshape(-1))
 
-    def __getitem__(self, part: tuple[slice, slice]) -> "Block":
+    def __getitem__(self, part: tuple[slice, slice]) -> Block:
         cut = {name: layer[part] for name, layer in self.layers().items()}
         return replace(self, values=self.values[:, *part], **cut)
 

@@ -32,10 +32,10 @@ _OPERATORS = {ast.Add: kernel.ADD, ast.Sub: kernel.SUBTRACT, ast.Mult: kernel.MU
 _FUNCTIONS = {("sqrt", 1): kernel.ROOT, ("abs", 1): kernel.ABSOLUTE, ("min", 2): kernel.LEAST, ("max", 2): kernel.MOST}
 _HIGHEST_POWER = 16
 
-Step = tuple[int, float | str]  # With a band's name or a number.
+type Step = tuple[int, float | str]  # With a band's name or a number.
 
 
-def index(name: str, argument: str, bands: Sequence[Input], _: Sequence[Input]) -> "Formula":
+def index(name: str, argument: str, bands: Sequence[Input], _: Sequence[Input]) -> Formula:
     if argument:
         raise OptionError(f"{name} takes nothing after a colon; for other bands write a formula, as in x=(B5-B4)/B4")
     return (ReflectanceIndex if name in _OF_REFLECTANCE else Formula)(name, INDICES[name], bands)
@@ -51,7 +51,7 @@ class Formula(Feature):
             if not name:
                 raise SyntaxError
             steps = list(_steps(ast.parse(text.strip().replace("^", "**"), mode="eval").body))
-        except (SyntaxError, OverflowError, ValueError, MemoryError):
+        except SyntaxError, OverflowError, ValueError, MemoryError:
             raise OptionError(
                 f"cannot use {name}={text}: a formula is a name, =, and bands and numbers with + - * /, brackets, "
                 "sqrt, abs, min, max and whole or half powers, as in ratio=nir/red"

@@ -15,7 +15,7 @@ class Joined(NamedTuple):
     sizes: np.ndarray
 
     @staticmethod
-    def of(contacts: np.ndarray, codes: np.ndarray, sizes: np.ndarray) -> "Joined":
+    def of(contacts: np.ndarray, codes: np.ndarray, sizes: np.ndarray) -> Joined:
         """Parts join where they are in contact and have the same code."""
         patches = np.empty(len(codes), np.int32)
         count = int(join_parts(contacts, codes, patches))
@@ -38,7 +38,7 @@ class Patches(NamedTuple):
     sizes: np.ndarray
 
     @staticmethod
-    def of(codes: np.ndarray) -> "Patches":
+    def of(codes: np.ndarray) -> Patches:
         is_start = np.ones(codes.size + 1, bool)
         np.not_equal(codes[:, 1:], codes[:, :-1], out=is_start[:-1].reshape(codes.shape)[:, 1:])
         starts, width = np.flatnonzero(is_start).astype(np.int32), codes.shape[1]

@@ -67,7 +67,7 @@ class Preparation:
         timeline: Timeline,
         source: str,
         by_position: bool = False,
-    ) -> "Preparation":
+    ) -> Preparation:
         """Input i comes from bands[owners[i]]."""
         starts = np.cumsum([0, *(band.planes for band in bands)])
         steps = _steps(bands, inputs, owners, source, by_position)

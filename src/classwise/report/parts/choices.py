@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from classwise.accuracy.search import Choice, Search
 
 
-def choice_remark(search: "Search") -> Remark:
+def choice_remark(search: Search) -> Remark:
     choice = search.choice
     features = f" --features {','.join(choice.features)}" if choice.features else ""
     smoothing = f" --smooth {choice.smooth}" if choice.smooth > 1 else ""
@@ -23,8 +23,8 @@ def choice_remark(search: "Search") -> Remark:
     )
 
 
-def search_sections(search: "Search") -> Iterator[Section]:
-    def tried(step: str, choice: "Choice") -> str:
+def search_sections(search: Search) -> Iterator[Section]:
+    def tried(step: str, choice: Choice) -> str:
         smoothing = f"{choice.smooth} x {choice.smooth}" if choice.smooth > 1 else "none"
         return {"features": ",".join(choice.features) or "none", "method": choice.method, "smoothing": smoothing}[step]
 
@@ -42,7 +42,7 @@ def search_sections(search: "Search") -> Iterator[Section]:
     yield Table.of("Tried, in this order", columns, notes)
 
 
-def search_data(search: "Search") -> dict[str, Any]:
+def search_data(search: Search) -> dict[str, Any]:
     trials = [
         {
             "step": step,
@@ -65,7 +65,7 @@ def context_remark(without: Scores, validation: Scores, model: Model) -> Remark:
     )
 
 
-def importance_sections(importance: "Importance") -> Iterator[Section]:
+def importance_sections(importance: Importance) -> Iterator[Section]:
     caption = "The held-out accuracy that is lost when it is shuffled. Features that repeat each other all look small."
     yield Heading("Importance")
     yield Picture("importance", caption, lambda figures: figures.importance(importance))
@@ -75,6 +75,6 @@ def importance_sections(importance: "Importance") -> Iterator[Section]:
             yield Table.of(f"Importance of each {noun.lower()}", columns, is_folded=True)
 
 
-def importance_data(importance: "Importance") -> dict[str, Any]:
+def importance_data(importance: Importance) -> dict[str, Any]:
     grouped = {"importance_by_band": importance.bands, "importance_by_date": importance.dates}
     return {"importance": importance.features} | {key: losses for key, losses in grouped.items() if losses}

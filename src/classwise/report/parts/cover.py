@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from classwise.raster.scene import Scene
 
 
-def reading_remark(scene: "Scene", seen: "Observations") -> Remark:
+def reading_remark(scene: Scene, seen: Observations) -> Remark:
     parts, (clouds, gaps) = [scene.summary], seen.shares(scene)
     if scene.timeline:
         _, period, composite = scene.timeline
@@ -27,7 +27,7 @@ def reading_remark(scene: "Scene", seen: "Observations") -> Remark:
     return Remark(f"Read {scene.grid.width:,} x {scene.grid.height:,} pixels: {'; '.join(parts)}.")
 
 
-def reading_data(scene: "Scene", seen: "Observations") -> dict[str, Any]:
+def reading_data(scene: Scene, seen: Observations) -> dict[str, Any]:
     clouds, gaps = seen.shares(scene)
     return {
         "input": scene.summary,
@@ -37,7 +37,7 @@ def reading_data(scene: "Scene", seen: "Observations") -> dict[str, Any]:
     }
 
 
-def cover_table(cover: "ClassAreas", more: Sequence[Column] = ()) -> Table:
+def cover_table(cover: ClassAreas, more: Sequence[Column] = ()) -> Table:
     values, names, _ = zip(*cover.legend.entries(), strict=True)
     pixels = cover.pixels[: len(names)]
     columns: list[Column] = [("Class", TEXT, names), ("Value", "d", values), ("Pixels", COUNT, pixels)]
@@ -54,7 +54,7 @@ def cover_table(cover: "ClassAreas", more: Sequence[Column] = ()) -> Table:
     return Table.of(f"Mapped in {cover.path}", columns, notes)
 
 
-def cover_data(cover: "ClassAreas") -> dict[str, Any]:
+def cover_data(cover: ClassAreas) -> dict[str, Any]:
     count = len(cover.legend.classes)
     return {
         "classes": cover.legend.classes,

@@ -18,7 +18,7 @@ _MOST_CLASSES = 18
 _MOST_WARNINGS = 4
 
 
-def class_table(model: Model, scores: Scores | None, cover: "ClassAreas | None") -> Table:
+def class_table(model: Model, scores: Scores | None, cover: ClassAreas | None) -> Table:
     """With many classes, those of the most area."""
     count = len(model.classes)
     sizes = cover.pixels[:count] if cover else model.counts
