@@ -57,6 +57,13 @@ def test_a_program_can_inspect_the_signature_of_load():
     assert list(inspect.signature(cw.load).parameters) == ["path"]
 
 
+def test_a_pattern_that_no_shell_has_expanded_stands_for_its_tables(tmp_path):
+    (tmp_path / "a.csv").write_text("x,class\n1,low\n2,low\n")
+    (tmp_path / "b.csv").write_text("x,class\n8,high\n9,high\n")
+    run("classwise", "train", "*.csv", "--method", "euclidean", "-o", "m.cw", cwd=tmp_path)
+    assert cw.load(tmp_path / "m.cw").classes_.tolist() == ["high", "low"]
+
+
 def test_warnings_are_part_of_the_result(tmp_path):
     (tmp_path / "t.csv").write_text("x,class\n1.5,a\n2.5,a\n,a\n7.5,b\n8.5,b\n")
     warnings = run_json("train", tmp_path / "t.csv", "-o", tmp_path / "m.cw", "--method", "euclidean")["warnings"]

@@ -7,6 +7,7 @@ def main() -> None:
     def command() -> None:
         from classwise.cli.group import classwise
 
-        classwise(prog_name="classwise")
+        # On Windows, Click would turn the pattern of --mask or --labels into several words, and so into more images.
+        classwise(prog_name="classwise", windows_expand_args=False)
 
     run(command)

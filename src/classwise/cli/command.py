@@ -100,7 +100,7 @@ class Command(click.Command):
                 formatter.write_dl(records)
 
     def _run(self, **given: Any) -> None:
-        keywords = {name: value for name, value in given.items() if name not in self.options}
+        keywords: dict[str, Any] = {name: _expanded(value) for name, value in given.items() if name not in self.options}
         keywords |= {
             name: _merged(self.options[name], values)
             for name, values in given.items()
@@ -169,6 +169,15 @@ def _flag(item: Option, is_required: bool) -> click.Option:
     value: dict[str, Any] = {"is_flag": False, "flag_value": ""} if item.metavar == "[FILE]" else {}
     kind = click.Path() if item.is_file else str
     return click.Option(names, multiple=True, metavar=item.metavar, help=help, required=is_required, type=kind, **value)
+
+
+def _expanded(argument: str | tuple[str, ...]) -> str | tuple[str, ...]:
+    """Where several files may be given, a pattern stands for its matches. The shells of Windows leave that to us."""
+    from classwise.inputs.sources import matches_of
+
+    if isinstance(argument, str):
+        return argument
+    return tuple(match for word in argument for match in matches_of(word))
 
 
 def _merged(item: Option, values: tuple[Any, ...]) -> Any:
