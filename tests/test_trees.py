@@ -39,6 +39,7 @@ def test_a_forest_gives_the_mean_of_its_leaves(rows, options):
     forest, queries = cw.ForestClassifier(21, **options).fit(X, y), blobs(5000, 19, seed=1)[0][:rows].round(2)
     expected = plain_totals(forest.model_.rule, queries) / 21
     assert np.allclose(forest.predict_proba(queries), expected, atol=1e-10)
+    assert (forest.model_.rule._sliced is not None) == (rows == 5000)
     assert np.allclose(expected[np.arange(rows), forest.predict(queries)], expected.max(axis=1), atol=1e-14)
 
 

@@ -11,6 +11,7 @@ from classwise.kernels.trees.nodes import Nodes
 FEWEST_ROWS = 2048  # Fewer do not repay the preparation.
 _MOST_SPLITS = 3500  # Of an average tree.
 _SPLITS_A_FEATURE = 2000  # That take as long as reading and comparing one.
+_THRESHOLDS_A_TREE = 450  # That take as long to prepare for a block of rows as the tree does to walk.
 _MOST_THRESHOLDS = 2**24 // (sliced.ROWS // 8)
 
 
@@ -25,7 +26,7 @@ class Sliced(NamedTuple):
             return None
         splits = np.flatnonzero(nodes.lefts)
         steps, ends = Steps.of(nodes.features[splits], nodes.thresholds[splits], width)
-        if len(steps.thresholds) > _MOST_THRESHOLDS:
+        if len(steps.thresholds) > min(_THRESHOLDS_A_TREE * trees, _MOST_THRESHOLDS):
             return None
         steps_of_nodes = np.zeros(len(nodes.lefts), np.uint32)
         steps_of_nodes[splits] = ends
